@@ -1,0 +1,1 @@
+//! Reads, merges and checks agent configuration.

@@ -1,0 +1,1 @@
+//! Evaluates HCL2 with source positions, and reads HCL1.

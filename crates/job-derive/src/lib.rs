@@ -1,0 +1,1 @@
+//! Derives a job model type's draft, decoding and diff.

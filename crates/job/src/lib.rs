@@ -1,0 +1,1 @@
+//! The job model: its forms, defaults, validation and diff.

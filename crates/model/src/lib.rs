@@ -1,0 +1,1 @@
+//! The cluster's nouns, and the API's requests and replies.

@@ -1,0 +1,1 @@
+//! Runs the allocations that servers give a node.

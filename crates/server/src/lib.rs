@@ -1,0 +1,1 @@
+//! Raft, the keyring and the leader's loops.
