@@ -1,0 +1,27 @@
+//! The requests and replies of the `/v1` routes, shared by the side that serves them and the side that calls.
+//!
+//! Read them from JSON with [`decode`] or [`decode_value`], which accept the nulls that Go programs write.
+
+mod allocation;
+mod cluster;
+mod deployment;
+mod evaluation;
+mod exec;
+mod job;
+mod job_requests;
+mod node;
+mod nulls;
+mod scale;
+mod search;
+
+pub use allocation::*;
+pub use cluster::*;
+pub use deployment::*;
+pub use evaluation::*;
+pub use exec::*;
+pub use job::*;
+pub use job_requests::*;
+pub use node::*;
+pub use nulls::*;
+pub use scale::*;
+pub use search::*;
