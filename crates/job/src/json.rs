@@ -1,0 +1,183 @@
+//! Nomad's JSON, for both stored jobs and drafts.
+
+use serde::ser::{Serialize, SerializeMap, Serializer};
+use serde_json::Value;
+
+use crate::problem::{Path, Problem, suggestion};
+use crate::schema::{Field, Node, Record, Shape, Slot, View};
+
+impl Serialize for View<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            View::Absent => serializer.serialize_none(),
+            View::Bool(value) => serializer.serialize_bool(*value),
+            View::Number(value) => serializer.serialize_i64(*value),
+            View::Duration(value) => serializer.serialize_i64(value.as_nanos()),
+            View::Text(text) => serializer.serialize_str(text),
+            View::Any(value) => value.serialize(serializer),
+            View::List(items) => serializer.collect_seq(items),
+            View::Map(entries) => serialize_entries(entries, serializer),
+            View::Record(record) => serialize_entries(&entries(*record), serializer),
+        }
+    }
+}
+
+fn serialize_entries<S: Serializer>(entries: &[(&str, View<'_>)], serializer: S) -> Result<S::Ok, S::Error> {
+    let mut map = serializer.serialize_map(Some(entries.len()))?;
+    for (key, value) in entries {
+        map.serialize_entry(key, value)?;
+    }
+    map.end()
+}
+
+fn entries(record: &dyn Record) -> Vec<(&'static str, View<'_>)> {
+    let is_draft = record.is_draft();
+    let is_left_out = |field: &Field, value: &View<'_>| match is_draft {
+        true => {
+            let optional = field.flags.stored_only || field.flags.omit_unset;
+            field.flags.hcl_only || (optional && matches!(value, View::Absent))
+        }
+        false => field.flags.omit_empty && value.is_zero(),
+    };
+    record
+        .fields()
+        .filter(|(field, value)| !is_left_out(field, value))
+        .map(|(field, value)| (field.json, as_go_writes_it(field, value)))
+        .collect()
+}
+
+fn as_go_writes_it<'a>(field: &Field, value: View<'a>) -> View<'a> {
+    match (&value, field.shape) {
+        (_, Shape::List | Shape::Map) if value.is_zero() => View::Absent,
+        (View::Absent, _) if field.flags.nullable => value,
+        (View::Absent, Shape::Bool) => View::Bool(false),
+        (View::Absent, Shape::Number | Shape::Duration) => View::Number(0),
+        (View::Absent, Shape::Text) => View::Text("".into()),
+        _ => value,
+    }
+}
+
+/// Reads JSON into the model, noting all that it cannot place.
+#[derive(Default)]
+pub(crate) struct Decoder {
+    pub errors: Vec<Problem>,
+    /// Keys that the model lacks. They are collected for drafts only.
+    pub unknown: Vec<Problem>,
+}
+
+impl Decoder {
+    pub(crate) fn decode(&mut self, value: &Value, target: &mut dyn Node, path: &Path) {
+        if value.is_null() {
+            return;
+        }
+        let mut outcome = Ok(());
+        match (target.slot(), value, value.as_i64()) {
+            (Slot::Any(slot), ..) => slot.clone_from(value),
+            (Slot::Bool(slot), Value::Bool(value), _) => *slot = *value,
+            (Slot::Number(slot), _, Some(number)) => outcome = slot.set(number),
+            (Slot::Duration(slot), _, Some(nanos)) => *slot = crate::Duration::from_nanos(nanos),
+            (Slot::Text(slot), Value::String(text), _) => outcome = slot.set(text),
+            (Slot::List(list), Value::Array(items), _) => {
+                list.clear();
+                for (index, item) in items.iter().enumerate() {
+                    self.decode(item, list.grow(), &path.index(index));
+                }
+            }
+            (Slot::Map(map), Value::Object(entries), _) => {
+                for (key, value) in entries {
+                    self.decode(value, map.at(key), &path.key(key));
+                }
+            }
+            (Slot::Record(record), Value::Object(entries), _) => self.decode_record(entries, record, path),
+            (slot, ..) => {
+                let message = format!("must be {}, but is {}", expectation(&slot), description(value));
+                self.errors.push(Problem::error(path.clone(), message));
+            }
+        }
+        if let Err(misfit) = outcome {
+            self.errors.push(Problem::misfit(path.clone(), &misfit));
+        }
+    }
+
+    fn decode_record(
+        &mut self,
+        entries: &serde_json::Map<String, Value>,
+        record: &mut dyn Record,
+        path: &Path,
+    ) {
+        let is_draft = record.is_draft();
+        let mut fields: Vec<_> = record.fields_mut().filter(|(field, _)| !field.flags.hcl_only).collect();
+        for (key, value) in entries.iter().filter(|(_, value)| !value.is_null()) {
+            match fields.iter_mut().find(|(field, _)| field.json.eq_ignore_ascii_case(key)) {
+                Some((field, target)) if is_absence(field, value, &**target) => {}
+                Some((field, target)) => self.decode(value, *target, &path.field(field.json)),
+                None if is_draft && key != "Yurta" => self.unknown.push(Problem {
+                    path: path.field(key),
+                    message: "is not a field of a job, and is ignored".to_owned(),
+                    help: suggestion(key, fields.iter().map(|(field, _)| field.json)),
+                }),
+                None => {}
+            }
+        }
+    }
+}
+
+/// Whether `value` is how [`as_go_writes_it`] spells an optional value that is not there.
+fn is_absence(field: &Field, value: &Value, target: &dyn Node) -> bool {
+    let is_zero = match field.shape {
+        Shape::Bool => value == false,
+        Shape::Number | Shape::Duration => value == 0,
+        Shape::Text => value == "",
+        Shape::Any | Shape::List | Shape::Map | Shape::Record => false,
+    };
+    is_zero && !field.flags.nullable && matches!(target.view(), View::Absent)
+}
+
+fn expectation(slot: &Slot<'_>) -> &'static str {
+    match slot {
+        Slot::Bool(_) => "true or false",
+        Slot::Number(_) => "a whole number",
+        Slot::Duration(_) => "a whole number of nanoseconds",
+        Slot::Text(_) => "a string",
+        Slot::List(_) => "a list",
+        Slot::Any(_) | Slot::Map(_) | Slot::Record(_) => "an object",
+    }
+}
+
+fn description(value: &Value) -> String {
+    match value {
+        Value::String(_) => "a string".to_owned(),
+        Value::Array(_) => "a list".to_owned(),
+        Value::Object(_) => "an object".to_owned(),
+        Value::Null | Value::Bool(_) | Value::Number(_) => value.to_string(),
+    }
+}
+
+/// Fills a stored struct, or says why the value is none.
+pub(crate) fn decode_stored(value: &Value, target: &mut dyn Node) -> Result<(), Problem> {
+    let mut decoder = Decoder::default();
+    decoder.decode(value, target, &Path::default());
+    decoder.errors.into_iter().next().map_or(Ok(()), Err)
+}
+
+/// Implements serde through [`Node`], so that no code is generated per field and per format.
+macro_rules! serde_for_record {
+    ($type:ty) => {
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                $crate::schema::View::Record(self).serialize(serializer)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                let mut record = Self::default();
+                $crate::json::decode_stored(&serde_json::Value::deserialize(deserializer)?, &mut record)
+                    .map_err(serde::de::Error::custom)?;
+                Ok(record)
+            }
+        }
+    };
+}
+
+pub(crate) use serde_for_record;

@@ -1,0 +1,63 @@
+//! Copies values between a struct and its draft.
+
+use super::{Field, Node, Record, Shape, Slot, View};
+use crate::problem::{Path, Problem};
+
+/// Writes every value that `from` gives over the one in `to`, and reports those that do not fit.
+///
+/// Structs are merged field by field. Lists and maps are replaced whole.
+pub(crate) fn overlay(from: View<'_>, to: &mut dyn Node, path: &Path, problems: &mut Vec<Problem>) {
+    if matches!(from, View::Absent) {
+        return;
+    }
+    let mut outcome = Ok(());
+    match (from, to.slot()) {
+        (View::Bool(value), Slot::Bool(slot)) => *slot = value,
+        (View::Duration(value), Slot::Duration(slot)) => *slot = value,
+        (View::Any(value), Slot::Any(slot)) => slot.clone_from(value),
+        (View::Number(value), Slot::Number(slot)) => outcome = slot.set(value),
+        (View::Text(text), Slot::Text(slot)) => outcome = slot.set(&text),
+        (View::List(items), Slot::List(list)) => {
+            list.clear();
+            for (index, item) in items.into_iter().enumerate() {
+                overlay(item, list.grow(), &path.index(index), problems);
+            }
+        }
+        (View::Map(entries), Slot::Map(map)) => {
+            map.clear();
+            for (key, value) in entries {
+                overlay(value, map.at(key), &path.key(key), problems);
+            }
+        }
+        (View::Record(from), Slot::Record(to)) => overlay_record(from, to, path, problems),
+        // `Spec::Draft` gives a value and its draft the same shape.
+        _ => {}
+    }
+    if let Err(misfit) = outcome {
+        problems.push(Problem::misfit(path.clone(), &misfit));
+    }
+}
+
+fn overlay_record(from: &dyn Record, to: &mut dyn Record, path: &Path, problems: &mut Vec<Problem>) {
+    let resolving = from.is_draft() && !to.is_draft();
+    for ((field, value), (_, target)) in from.fields().zip(to.fields_mut()) {
+        if !resolving || is_given(field, &value) {
+            overlay(value, target, &path.field(field.json), problems);
+        } else if field.flags.required {
+            problems.push(Problem::error(path.field(field.json), "is required"));
+        }
+    }
+}
+
+/// Empty text always asks for the default. Another zero does so only where JSON has no null.
+fn is_given(field: &Field, value: &View<'_>) -> bool {
+    match value {
+        View::Absent => false,
+        _ => !value.is_zero() || (field.flags.nullable && field.shape != Shape::Text),
+    }
+}
+
+/// [`overlay`], where what does not fit is either impossible or reported elsewhere.
+pub(crate) fn copy(from: &dyn Node, to: &mut dyn Node) {
+    overlay(from.view(), to, &Path::default(), &mut vec![]);
+}
