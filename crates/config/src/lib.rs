@@ -1,1 +1,31 @@
 //! Reads, merges and checks agent configuration.
+//!
+//! A field has the name of its key in Nomad's configuration, and is declared once, with its default.
+//! Keys that Nomad knows and Yurta does not act on are listed in `inert`, and give a warning.
+
+mod address;
+mod agent;
+mod check;
+mod client;
+mod inert;
+mod integrations;
+mod legacy;
+mod load;
+mod machine;
+mod overrides;
+mod plugins;
+mod reader;
+mod scalar;
+mod server;
+
+pub use address::Endpoints;
+pub use agent::{Acl, Addresses, AgentConfig, Limits, LogLevel, Ports, Telemetry, Tls};
+pub use client::{ClientConfig, ClientOptions, HostNetwork, HostVolume, Reserved, ServerJoin};
+pub use integrations::{ConsulConfig, IdentityConfig, VaultConfig};
+pub use load::{ConfigError, Loaded, load};
+pub use overrides::Overrides;
+pub use plugins::{
+    DanglingContainers, DockerAuth, DockerConfig, DockerGc, DockerLogging, DockerVolumes, Plugins,
+    RawExecConfig,
+};
+pub use server::{PreemptionConfig, SchedulerAlgorithm, SchedulerConfig, SearchConfig, ServerConfig};

@@ -1,0 +1,129 @@
+//! The keys of Nomad's configuration that have no effect in Yurta.
+
+/// Each block, by its dotted path, and its inert keys. What lies inside such a key is not looked at.
+const KEYS: &[(&str, &str)] = &[
+    (
+        "",
+        "audit disable_anonymous_signature disable_update_check enable_debug enable_syslog keyring \
+         leave_on_interrupt leave_on_terminate log_file log_rotate_bytes log_rotate_duration \
+         log_rotate_max_files plugin_dir sentinel syslog_facility",
+    ),
+    (
+        "acl",
+        "policy_ttl replication_token role_ttl token_max_expiration_ttl token_min_expiration_ttl token_ttl",
+    ),
+    (
+        "autopilot",
+        "cleanup_dead_servers disable_upgrade_migration enable_custom_upgrades enable_redundancy_zones \
+         last_contact_threshold max_trailing_logs min_quorum server_stabilization_time",
+    ),
+    (
+        "client",
+        "alloc_mounts_dir bind_wildcard_default_host_network bridge_network_hairpin_mode bridge_network_name \
+         bridge_network_subnet bridge_network_subnet_ipv6 cgroup_parent chroot_env client_max_port \
+         client_min_port cni_config_dir cni_path common_plugin_dir cpu_disable_dmidecode fingerprint \
+         gc_parallel_destroys gc_volumes_on_node_gc host_volume_plugin_dir host_volumes_dir log_file \
+         network_speed no_host_uuid nomad_service_discovery preferred_address_family reservable_cores",
+    ),
+    (
+        "client.artifact",
+        "decompression_file_count_limit decompression_size_limit disable_artifact_inspection \
+         disable_filesystem_isolation filesystem_isolation_extra_paths gcs_timeout git_timeout hg_timeout \
+         http_max_size http_read_timeout s3_timeout set_environment_variables",
+    ),
+    ("client.drain_on_shutdown", "deadline force ignore_system_jobs"),
+    ("client.server_join", "retry_max start_join"),
+    (
+        "client.template",
+        "block_query_wait consul_retry disable_file_sandbox function_blacklist function_denylist max_stale \
+         nomad_retry use_client_consul_token vault_retry wait wait_bounds",
+    ),
+    ("client.users", "dynamic_user_max dynamic_user_min"),
+    (
+        "consul",
+        "address allow_unauthenticated auth auto_advertise ca_file cert_file checks_use_advertise \
+         client_auto_join client_failures_before_critical client_failures_before_warning \
+         client_http_check_name client_service_name grpc_address grpc_ca_file key_file namespace \
+         server_auto_join server_failures_before_critical server_failures_before_warning \
+         server_http_check_name server_rpc_check_name server_serf_check_name server_service_name \
+         service_auth_method share_ssl ssl tags task_auth_method timeout token verify_ssl",
+    ),
+    ("limits", "https_handshake_timeout"),
+    ("plugin.docker", "args"),
+    (
+        "plugin.docker.config",
+        "allowed_modes container_exists_attempts infra_image infra_image_pull_timeout nvidia_runtime \
+         oom_score_adj tls windows_allow_insecure_container_admin",
+    ),
+    ("plugin.raw_exec", "args"),
+    ("plugin.raw_exec.config", "no_cgroups"),
+    ("reporting", "address disable_product_usage_reporting export_interval license snapshot_retention_time"),
+    (
+        "rpc",
+        "accept_backlog connection_write_timeout dial_timeout keep_alive_interval max_stream_window_size \
+         stream_close_timeout stream_open_timeout",
+    ),
+    (
+        "server",
+        "acl_token_gc_threshold authoritative_region csi_plugin_gc_threshold csi_volume_claim_gc_interval \
+         csi_volume_claim_gc_threshold deploy_query_rate_limit enable_event_broker enabled_schedulers encrypt \
+         event_buffer_size license_path log_file non_voting_server oidc_issuer raft_multiplier raft_protocol \
+         raft_snapshot_interval redundancy_zone rejoin_after_leave retry_interval retry_join retry_max \
+         root_key_gc_interval root_key_gc_threshold root_key_rotation_threshold start_join start_timeout \
+         upgrade_version",
+    ),
+    ("server.client_introduction", "default_identity_ttl enforcement max_identity_ttl"),
+    ("server.plan_rejection_tracker", "enabled node_threshold node_window"),
+    ("server.raft_boltdb", "no_freelist_sync"),
+    ("server.server_join", "retry_interval retry_join retry_max start_join"),
+    (
+        "telemetry",
+        "allowed_metadata_keys_in_metrics circonus_api_app circonus_api_token circonus_api_url \
+         circonus_broker_id circonus_broker_select_tag circonus_check_display_name \
+         circonus_check_force_metric_activation circonus_check_id circonus_check_instance_id \
+         circonus_check_search_tag circonus_check_tags circonus_submission_interval circonus_submission_url \
+         datadog_address datadog_tags disable_allocation_hook_metrics disable_dispatched_job_summary_metrics \
+         disable_hostname disable_quota_utilization_metrics disable_rpc_rate_metrics_labels filter_default \
+         in_memory_collection_interval in_memory_retention_period include_alloc_metadata_in_metrics \
+         prefix_filter statsd_address statsite_address use_node_name",
+    ),
+    (
+        "tls",
+        "ca_file cert_file key_file rpc_upgrade_mode tls_cipher_suites tls_min_version \
+         tls_prefer_server_cipher_suites verify_https_client verify_server_hostname",
+    ),
+    ("ui", "enabled show_cli_hints"),
+    ("ui.consul", "ui_url"),
+    (
+        "ui.content_security_policy",
+        "connect_src default_src form_action frame_ancestors img_src script_src style_src",
+    ),
+    ("ui.label", "background_color text text_color"),
+    ("ui.vault", "ui_url"),
+    (
+        "vault",
+        "address allow_unauthenticated ca_file ca_path cert_file create_from_role jwt_auth_backend_path \
+         key_file namespace task_token_ttl tls_server_name tls_skip_verify token",
+    ),
+];
+
+/// Whether `path` is an inert key. Nomad takes any key in `options`, so every one there is.
+pub(crate) fn is_key(path: &str) -> bool {
+    let (block, key) = path.rsplit_once('.').unwrap_or(("", path));
+    path.starts_with("client.options.") || keys(block).any(|known| known == key)
+}
+
+/// Whether `path` is a block with inert keys.
+pub(crate) fn is_block(path: &str) -> bool {
+    !path.is_empty() && KEYS.iter().any(|(block, _)| *block == path)
+}
+
+/// The names of the inert keys and blocks directly inside `block`.
+pub(crate) fn children<'a>(block: &str) -> impl Iterator<Item = &'a str> {
+    let blocks = KEYS.iter().map(|(path, _)| path.rsplit_once('.').unwrap_or(("", path)));
+    keys(block).chain(blocks.filter(move |(parent, _)| *parent == block).map(|(_, name)| name))
+}
+
+fn keys<'a>(block: &str) -> impl Iterator<Item = &'a str> {
+    KEYS.iter().filter(move |(path, _)| *path == block).flat_map(|(_, keys)| keys.split_whitespace())
+}

@@ -1,0 +1,49 @@
+//! The parts of the `consul` and `vault` blocks that decide what a stored job looks like.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::reader::{Item, Reader, Setting, section};
+
+section! {
+    /// The `consul` block.
+    pub struct ConsulConfig {
+        /// The name that jobs give as their `cluster`.
+        name: String = "default".into(),
+        /// Given to each Consul service that declares no identity.
+        service_identity: Option<IdentityConfig> = None,
+        /// Given to each task that uses Consul and declares no identity for it.
+        task_identity: Option<IdentityConfig> = None,
+    }
+}
+
+section! {
+    /// The `vault` block.
+    pub struct VaultConfig {
+        /// Whether jobs may have a `vault` block.
+        enabled: bool = false,
+        /// The name that jobs give as their `cluster`.
+        name: String = "default".into(),
+        /// Given to each task that uses Vault and declares no identity for it.
+        default_identity: Option<IdentityConfig> = None,
+    }
+}
+
+section! {
+    /// The pattern of a workload identity that the server adds to jobs.
+    pub struct IdentityConfig {
+        aud: Vec<String> = Vec::new(),
+        env: bool = false,
+        file: bool = false,
+        ttl: Option<Duration> = None,
+        extra_claims: BTreeMap<String, String> = BTreeMap::new(),
+    }
+}
+
+impl Setting for Option<IdentityConfig> {
+    fn set(&mut self, item: Item<'_>, reader: &mut Reader) {
+        if let Some(body) = reader.body(item) {
+            reader.section(self.get_or_insert_default(), body);
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! The `plugin` blocks, which configure task drivers.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use yurta_hcl::{Body, Diagnostic, suggest};
+
+use crate::reader::{Item, Reader, Section, Setting, section};
+use crate::scalar::{interval, minutes, ranges, unless_zero, words};
+
+/// The settings of the drivers that Yurta has.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Plugins {
+    pub docker: DockerConfig,
+    pub raw_exec: RawExecConfig,
+}
+
+impl Setting for Plugins {
+    fn set(&mut self, item: Item<'_>, reader: &mut Reader) {
+        for (name, span, body) in reader.labelled(item) {
+            reader.within(name, |reader| match name {
+                "docker" => configure(&mut self.docker, body, reader),
+                "raw_exec" => configure(&mut self.raw_exec, body, reader),
+                _ => {
+                    let hint = suggest(name, ["docker", "raw_exec"])
+                        .map(|meant| format!("; did you mean `{meant}`?"));
+                    let message = format!("Yurta has no plugin `{name}`, so its block has no effect");
+                    reader
+                        .diagnostics
+                        .push(Diagnostic::warning(message + &hint.unwrap_or_default()).at(span));
+                }
+            });
+        }
+    }
+}
+
+/// As in Nomad, a later `config` replaces all of an earlier one.
+fn configure<S: Section + Setting>(driver: &mut S, body: &Body, reader: &mut Reader) {
+    if body.blocks_of("config").next().is_some() {
+        *driver = S::default();
+    }
+    for item in Item::all(body) {
+        reader.within(item.name(), |reader| match item.name() {
+            "config" => driver.set(item, reader),
+            _ => reader.foreign(item, &["config"]),
+        });
+    }
+}
+
+section! {
+    /// The settings of the `raw_exec` driver.
+    pub struct RawExecConfig {
+        enabled: bool = false,
+        /// User IDs that no task may run as.
+        denied_host_uids: Vec<RangeInclusive<u32>> = Vec::new() => ranges,
+        /// Group IDs that no task may run with.
+        denied_host_gids: Vec<RangeInclusive<u32>> = Vec::new() => ranges,
+        /// Variables that are taken out of every task's environment. `*` stands for any text.
+        denied_envvars: Vec<String> = Vec::new(),
+    }
+}
+
+section! {
+    /// The settings of the `docker` driver.
+    pub struct DockerConfig {
+        /// `None` is `DOCKER_HOST`, or else the engine's usual socket.
+        endpoint: Option<String> = None,
+        allow_privileged: bool = false,
+        /// The capabilities that a task may have, or "all".
+        allow_caps: Vec<String> = words(
+            "audit_write chown dac_override fowner fsetid kill mknod net_bind_service setfcap setgid setpcap \
+             setuid sys_chroot"
+        ),
+        allow_runtimes: Vec<String> = words("runc nvidia"),
+        /// The default and the cap of a task's `pids_limit`.
+        pids_limit: Option<i64> = None => unless_zero,
+        /// How long a pull may go without progress.
+        pull_activity_timeout: Duration = minutes(2) => interval,
+        /// How long a pull may take, unless the task says otherwise.
+        image_pull_timeout: Duration = minutes(5) => interval,
+        disable_log_collection: bool = false,
+        /// Which of `job_name`, `job_id`, `task_group_name`, `task_name`, `namespace`, `node_name` and
+        /// `node_id` become labels of a container. `*` stands for any text.
+        extra_labels: Vec<String> = Vec::new(),
+        auth: DockerAuth = DockerAuth::default(),
+        logging: DockerLogging = DockerLogging::default(),
+        gc: DockerGc = DockerGc::default(),
+        volumes: DockerVolumes = DockerVolumes::default(),
+    }
+}
+
+section! {
+    /// Where credentials for registries come from when a task gives none.
+    pub struct DockerAuth {
+        /// A file in the form of Docker's `config.json`.
+        config: Option<PathBuf> = None,
+        /// What follows `docker-credential-` in the name of a program.
+        helper: Option<String> = None,
+    }
+}
+
+section! {
+    /// The engine's logging for a task that does not choose its own.
+    pub struct DockerLogging {
+        driver as "type": String = "json-file".into(),
+        /// If empty, `json-file` keeps two files of 2 MB.
+        config: BTreeMap<String, String> = BTreeMap::new(),
+    }
+}
+
+section! {
+    /// What the driver removes once a task has ended.
+    pub struct DockerGc {
+        image: bool = true,
+        /// How long an image stays after its last use.
+        image_delay: Duration = minutes(3),
+        container: bool = true,
+        dangling_containers: DanglingContainers = DanglingContainers::default(),
+    }
+}
+
+section! {
+    /// The removal of containers that the agent started and no longer knows.
+    pub struct DanglingContainers {
+        enabled: bool = true,
+        dry_run: bool = false,
+        period: Duration = minutes(5) => interval,
+        creation_grace: Duration = minutes(5),
+    }
+}
+
+section! {
+    /// Mounts from the host.
+    pub struct DockerVolumes {
+        /// Whether a task may mount what lies outside its allocation's folder.
+        enabled: bool = false,
+        selinuxlabel: Option<String> = None,
+    }
+}

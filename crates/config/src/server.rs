@@ -1,0 +1,98 @@
+//! The `server` block.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use yurta_hcl::{Mismatch, Value};
+
+use crate::reader::section;
+use crate::scalar::{Scalar, byte_size, hours, interval, minutes, seconds};
+
+section! {
+    /// The settings of an agent that is a server.
+    pub struct ServerConfig {
+        enabled: bool = false,
+        /// How many servers form the cluster. Loading refuses more than one.
+        bootstrap_expect: usize = 0,
+        /// See [`crate::AgentConfig::server_dir`].
+        data_dir: Option<PathBuf> = None,
+        /// `None` is one for each core. With zero, evaluations stay pending.
+        num_schedulers: Option<usize> = None,
+        /// How late a heartbeat may be before its node is down.
+        heartbeat_grace: Duration = seconds(10),
+        min_heartbeat_ttl: Duration = seconds(10) => interval,
+        /// How long nodes have to report to a new leader.
+        failover_heartbeat_ttl: Duration = minutes(5) => interval,
+        /// The rate that heartbeats are spread out to stay under. Above zero.
+        max_heartbeats_per_second: f64 = 50.0,
+        job_gc_interval: Duration = minutes(5) => interval,
+        job_gc_threshold: Duration = hours(4),
+        eval_gc_threshold: Duration = hours(1),
+        batch_eval_gc_threshold: Duration = hours(24),
+        deployment_gc_threshold: Duration = hours(1),
+        node_gc_threshold: Duration = hours(24),
+        /// The most allocations that one job may ask for. Zero is no limit.
+        job_max_count: u64 = 50_000,
+        job_default_priority: i64 = 50,
+        job_max_priority: i64 = 100,
+        /// How many versions of a job are kept, besides tagged ones. At least one.
+        job_tracked_versions: usize = 6,
+        /// A job's source is not kept if it has more bytes than this.
+        job_max_source_size: u64 = 1_000_000 => byte_size,
+        /// How many log entries are written between snapshots.
+        raft_snapshot_threshold: u64 = 8192,
+        /// How many log entries are kept behind a snapshot.
+        raft_trailing_logs: u64 = 10_240,
+        /// The scheduler's settings until an operator changes them through the API.
+        default_scheduler_config: SchedulerConfig = SchedulerConfig::default(),
+        search: SearchConfig = SearchConfig::default(),
+    }
+}
+
+section! {
+    /// The scheduler's settings.
+    pub struct SchedulerConfig {
+        scheduler_algorithm: SchedulerAlgorithm = SchedulerAlgorithm::Binpack,
+        memory_oversubscription_enabled: bool = false,
+        reject_job_registration: bool = false,
+        pause_eval_broker: bool = false,
+        preemption_config: PreemptionConfig = PreemptionConfig::default(),
+    }
+}
+
+section! {
+    /// Which types of job may evict work of lower priority.
+    pub struct PreemptionConfig {
+        system_scheduler_enabled: bool = true,
+        sysbatch_scheduler_enabled: bool = false,
+        batch_scheduler_enabled: bool = false,
+        service_scheduler_enabled: bool = false,
+    }
+}
+
+section! {
+    /// The bounds of fuzzy search.
+    pub struct SearchConfig {
+        fuzzy_enabled: bool = true,
+        limit_query: usize = 20,
+        limit_results: usize = 100,
+        min_term_length: usize = 2,
+    }
+}
+
+/// Whether work is packed onto few nodes or spread over many.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SchedulerAlgorithm {
+    Binpack,
+    Spread,
+}
+
+impl Scalar for SchedulerAlgorithm {
+    fn parse(value: &Value) -> Result<Self, Mismatch> {
+        match value.to_text()?.as_str() {
+            "binpack" => Ok(Self::Binpack),
+            "spread" => Ok(Self::Spread),
+            _ => Err(value.mismatch("\"binpack\" or \"spread\"")),
+        }
+    }
+}
