@@ -1,1 +1,18 @@
 //! The protocol between agents.
+//!
+//! An agent dials a server and keeps one [`Connection`] to it. Either end opens [`Channel`]s on it, each
+//! with its own flow control, so a server reaches a node without dialling it and a slow log reader holds up
+//! nothing else. A channel carries length-prefixed MessagePack frames, and its first frame says what it is
+//! for: a [`ServerCall`] or a [`NodeCall`]. A node in a server's own process uses the same protocol over a pipe.
+
+mod calls;
+mod channel;
+mod connection;
+mod error;
+mod session;
+
+pub use calls::*;
+pub use channel::{Channel, ChannelReader, ChannelWriter, Tunnel};
+pub use connection::{Connection, Dial, Incoming, PROTOCOL_VERSION, TcpDialer, Transport};
+pub use error::{Error, Fault, FaultKind};
+pub use session::*;

@@ -1,0 +1,52 @@
+//! What has happened to a task.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Timestamp;
+use crate::encoding::rfc3339;
+
+words! {
+    /// Where a task is in its life.
+    TaskPhase {
+        Pending = "pending",
+        Running = "running",
+        Dead = "dead",
+    }
+}
+
+/// A task's state and its latest events.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase", default)]
+pub struct TaskState {
+    pub state: TaskPhase,
+    pub failed: bool,
+    pub restarts: u64,
+    #[serde(with = "rfc3339")]
+    pub last_restart: Option<Timestamp>,
+    #[serde(with = "rfc3339")]
+    pub started_at: Option<Timestamp>,
+    #[serde(with = "rfc3339")]
+    pub finished_at: Option<Timestamp>,
+    /// Oldest first.
+    pub events: Vec<TaskEvent>,
+}
+
+/// One thing that happened to a task.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase", default)]
+pub struct TaskEvent {
+    /// Nomad's name for the event, such as `Started` or `Terminated`.
+    #[serde(rename = "Type")]
+    pub kind: String,
+    pub time: Timestamp,
+    /// The sentence that people read.
+    pub display_message: String,
+    pub message: String,
+    /// The facts for programs, under Nomad's keys, such as `exit_code`.
+    pub details: BTreeMap<String, String>,
+    pub fails_task: bool,
+    pub exit_code: i32,
+    pub signal: i32,
+}

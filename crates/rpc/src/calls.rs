@@ -1,0 +1,66 @@
+//! The first frame of a channel, and what follows it.
+
+use serde::{Deserialize, Serialize};
+use yurta_model::{AllocId, LogKind, Origin};
+
+use crate::{Fault, Hello};
+
+/// One answer to a call.
+pub type Reply<T> = Result<T, Fault>;
+
+/// What an agent asks of a server.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum ServerCall {
+    /// A node's session: [`FromNode`](crate::FromNode) one way and [`ToNode`](crate::ToNode) the other.
+    /// While it lasts, the server may make [`NodeCall`]s on the same connection.
+    Session(Box<Hello>),
+    /// The rest of the channel is an HTTP/1.1 connection to the server's API.
+    Http,
+}
+
+/// What a server asks of a node. The node ends a stream by closing the channel.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum NodeCall {
+    /// Answered by one `Reply<HostStats>`.
+    HostStats,
+    /// Removes the folders of all finished allocations. Answered by one `Reply<()>`.
+    Collect,
+    /// A call about one allocation.
+    Alloc(AllocId, AllocCall),
+}
+
+/// What a server asks about an allocation. Paths are relative to the allocation's folder.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum AllocCall {
+    /// Answered by one `Reply<AllocStats>`.
+    Stats { task: Option<String> },
+    /// Removes its folder, if it has finished. Answered by one `Reply<()>`.
+    Collect,
+    /// Signals one task, or all that are running. Answered by one `Reply<()>`.
+    Signal { task: Option<String>, signal: String },
+    /// Restarts one task, or all that are running, or with `all_tasks` also those that have finished.
+    /// Answered by one `Reply<()>`.
+    Restart { task: Option<String>, all_tasks: bool },
+    /// Answered by one `Reply<Vec<FileInfo>>`.
+    List { path: String },
+    /// Answered by one `Reply<FileInfo>`.
+    Stat { path: String },
+    /// Answered by `Reply<()>` once the file is open, and then by `Reply<StreamFrame>`s.
+    Read { path: String, range: ReadRange },
+    /// Reads a task's rotated log files as one. Answered as `Read` is.
+    Logs { task: String, kind: LogKind, range: ReadRange },
+    /// Answered by `Reply<()>` once the command has started. Then the server sends `ExecInput`s and the node
+    /// `Reply<ExecOutput>`s.
+    Exec { task: String, command: Vec<String>, tty: bool },
+}
+
+/// The part of a file or log to read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ReadRange {
+    pub origin: Origin,
+    pub offset: u64,
+    /// The most bytes to send.
+    pub limit: Option<u64>,
+    /// Wait for more at the end of the file.
+    pub follow: bool,
+}

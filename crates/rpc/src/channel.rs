@@ -1,0 +1,86 @@
+//! Typed frames over one stream of a connection.
+
+use futures::{SinkExt, StreamExt};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::io::{AsyncReadExt, Chain, Join, ReadHalf, WriteHalf};
+use tokio_util::codec::{FramedRead, FramedWrite, LengthDelimitedCodec};
+use tokio_util::compat::{Compat, FuturesAsyncReadCompatExt};
+
+use crate::{Error, Reply};
+
+/// Twice the largest request body, so that any job that the API accepts can be sent on.
+const MAX_FRAME_BYTES: usize = 64 << 20;
+/// Above the nesting that a job may have, and far below what would overflow the stack.
+const MAX_DEPTH: usize = 160;
+
+type Stream = Compat<yamux::Stream>;
+
+/// A channel's bytes without framing.
+pub type Tunnel = Join<Chain<std::io::Cursor<bytes::Bytes>, ReadHalf<Stream>>, WriteHalf<Stream>>;
+
+/// A two-way stream of messages. What was sent still arrives after the channel is dropped.
+pub struct Channel {
+    reader: ChannelReader,
+    writer: ChannelWriter,
+}
+
+/// The receiving half of a [`Channel`].
+pub struct ChannelReader(FramedRead<ReadHalf<Stream>, LengthDelimitedCodec>);
+
+/// The sending half of a [`Channel`].
+pub struct ChannelWriter(FramedWrite<WriteHalf<Stream>, LengthDelimitedCodec>);
+
+impl Channel {
+    pub(crate) fn new(stream: yamux::Stream) -> Self {
+        let codec = || LengthDelimitedCodec::builder().max_frame_length(MAX_FRAME_BYTES).new_codec();
+        let (read, write) = tokio::io::split(stream.compat());
+        Self {
+            reader: ChannelReader(FramedRead::new(read, codec())),
+            writer: ChannelWriter(FramedWrite::new(write, codec())),
+        }
+    }
+
+    /// See [`ChannelWriter::send`].
+    pub async fn send<T: Serialize>(&mut self, message: &T) -> Result<(), Error> {
+        self.writer.send(message).await
+    }
+
+    /// See [`ChannelReader::receive`].
+    pub async fn receive<T: DeserializeOwned>(&mut self) -> Result<Option<T>, Error> {
+        self.reader.receive().await
+    }
+
+    /// The next [`Reply`]. A lost connection is a fault of the kind `Unavailable`.
+    pub async fn reply<T: DeserializeOwned>(&mut self) -> Reply<T> {
+        self.receive::<Reply<T>>().await?.ok_or(Error::Closed)?
+    }
+
+    /// Halves that can be used at the same time.
+    pub fn split(self) -> (ChannelReader, ChannelWriter) {
+        (self.reader, self.writer)
+    }
+
+    /// Gives up framing. Bytes that have arrived and were not read yet are kept.
+    pub fn into_tunnel(mut self) -> Tunnel {
+        let unread = std::io::Cursor::new(self.reader.0.read_buffer_mut().split().freeze());
+        tokio::io::join(unread.chain(self.reader.0.into_inner()), self.writer.0.into_inner())
+    }
+}
+
+impl ChannelReader {
+    /// The next message, or `None` once the other end has finished or gone. Cancelling loses nothing.
+    pub async fn receive<T: DeserializeOwned>(&mut self) -> Result<Option<T>, Error> {
+        let Some(frame) = self.0.next().await.transpose()? else { return Ok(None) };
+        let mut decoder = rmp_serde::Deserializer::from_read_ref(&frame);
+        decoder.set_max_depth(MAX_DEPTH);
+        Ok(Some(T::deserialize(&mut decoder)?))
+    }
+}
+
+impl ChannelWriter {
+    /// Sends a message, waiting while the other end is behind with reading.
+    pub async fn send<T: Serialize>(&mut self, message: &T) -> Result<(), Error> {
+        Ok(self.0.send(bytes::Bytes::from(rmp_serde::to_vec_named(message)?)).await?)
+    }
+}
