@@ -1,1 +1,24 @@
-//! A typed client of the HTTP API, for Yurta or Nomad.
+//! A typed client of the `/v1` HTTP API, for Yurta or Nomad.
+//!
+//! Each route is a method of [`Client`] that returns a [`Call`]. Await the call for its value, or first
+//! narrow it, page it, make it block, or ask for its [raw](Call::raw) JSON.
+
+mod call;
+mod client;
+mod config;
+mod error;
+mod exec;
+mod files;
+#[cfg(test)]
+mod mock;
+mod routes;
+mod transport;
+
+pub use call::{Call, Page, Reply};
+pub use client::{ALL_NAMESPACES, Client};
+pub use config::{Config, TlsConfig};
+pub use error::{Error, Result};
+pub use exec::{ExecReceiver, ExecSender};
+pub use files::{ByteStream, Position};
+pub use reqwest::{Method, StatusCode};
+pub use transport::download;

@@ -102,8 +102,11 @@ impl FullAllocation {
     /// Joins `alloc` with the job version that it points to.
     pub fn new(alloc: Allocation, job: FlatJob) -> Self {
         let AllocatedResources { tasks, shared } = &alloc.allocated_resources;
-        let shared_resources =
-            LegacyResources { disk_mb: shared.disk_mb, networks: shared.networks.clone(), ..Default::default() };
+        let shared_resources = LegacyResources {
+            disk_mb: shared.disk_mb,
+            networks: shared.networks.clone(),
+            ..Default::default()
+        };
         let task_resources: BTreeMap<_, _> =
             tasks.iter().map(|(name, task)| (name.clone(), LegacyResources::from(task))).collect();
         let resources = task_resources.values().fold(shared_resources.clone(), LegacyResources::with_task);
@@ -112,7 +115,10 @@ impl FullAllocation {
 
     /// Its list entry. The version comes from the embedded job, since Nomad sends no other.
     pub fn stub(&self) -> AllocStub {
-        AllocStub { job_version: self.job.version, ..AllocStub::new(&self.alloc, self.job.spec.kind.to_string()) }
+        AllocStub {
+            job_version: self.job.version,
+            ..AllocStub::new(&self.alloc, self.job.spec.kind.to_string())
+        }
     }
 }
 
@@ -197,7 +203,8 @@ mod tests {
             networks: Vec::new(),
         };
         let mut alloc = Allocation::default();
-        alloc.allocated_resources.tasks = [("a".into(), task(100, 64, 0)), ("b".into(), task(50, 32, 128))].into();
+        alloc.allocated_resources.tasks =
+            [("a".into(), task(100, 64, 0)), ("b".into(), task(50, 32, 128))].into();
         alloc.allocated_resources.shared.disk_mb = 300;
         let full = FullAllocation::new(alloc, FlatJob::default());
         let sum = &full.resources;

@@ -91,7 +91,7 @@ impl JobStub {
             kind: spec.kind.to_string(),
             priority: spec.priority,
             periodic: spec.periodic.is_some(),
-            parameterized_job: spec.parameterized.is_some() && !spec.dispatched,
+            parameterized_job: spec.parameterized_job.is_some() && !spec.dispatched,
             stop: spec.stop,
             status: job.status,
             status_description: job.status_description.clone(),

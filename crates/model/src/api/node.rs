@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::encoding::blank;
-use crate::{DriverInfo, Eligibility, EvalId, Index, Node, NodeId, NodeResources, NodeStatus, ReservedResources};
+use crate::{
+    DriverInfo, Eligibility, EvalId, Index, Node, NodeId, NodeResources, NodeStatus, ReservedResources,
+};
 
 /// An entry of a list of nodes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -93,7 +95,10 @@ mod tests {
     #[test]
     fn a_stubs_address_has_no_port() {
         for (http_addr, address) in [("10.0.0.1:4646", "10.0.0.1"), ("[::1]:4646", "::1"), ("", "")] {
-            assert_eq!(NodeStub::from(&Node { http_addr: http_addr.into(), ..Node::default() }).address, address);
+            assert_eq!(
+                NodeStub::from(&Node { http_addr: http_addr.into(), ..Node::default() }).address,
+                address
+            );
         }
     }
 }

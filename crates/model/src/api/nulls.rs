@@ -13,7 +13,8 @@ pub fn drop_nulls(value: &mut Value) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(drop_nulls),
         Value::Object(members) => {
-            let kept = FREE_FORM.iter().find(|(_, sibling)| members.contains_key(*sibling)).map(|(key, _)| *key);
+            let kept =
+                FREE_FORM.iter().find(|(_, sibling)| members.contains_key(*sibling)).map(|(key, _)| *key);
             members.retain(|key, member| {
                 if kept != Some(key) {
                     drop_nulls(member);
@@ -45,7 +46,8 @@ mod tests {
 
     #[test]
     fn null_lists_read_as_empty_even_in_a_task_named_config() {
-        let stub: AllocStub = decode(br#"{"TaskStates": {"Config": {"Events": null}}, "Name": null}"#).unwrap();
+        let stub: AllocStub =
+            decode(br#"{"TaskStates": {"Config": {"Events": null}}, "Name": null}"#).unwrap();
         assert_eq!(stub.task_states["Config"].events, []);
     }
 

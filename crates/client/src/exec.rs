@@ -1,0 +1,99 @@
+//! Running a command inside a task, over a WebSocket.
+
+use std::collections::VecDeque;
+
+use futures::stream::{SplitSink, SplitStream};
+use futures::{SinkExt, StreamExt};
+use reqwest::Upgraded;
+use reqwest::header::{CONNECTION, SEC_WEBSOCKET_KEY, SEC_WEBSOCKET_VERSION, UPGRADE};
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::Message;
+use tokio_tungstenite::tungstenite::handshake::client::generate_key;
+use tokio_tungstenite::tungstenite::protocol::Role;
+use yurta_model::api::{self, ExecInputFrame, ExecOutputFrame};
+use yurta_model::{AllocId, ExecInput, ExecOutput};
+
+use crate::client::accepted;
+use crate::{Client, Error, Result};
+
+type Socket = WebSocketStream<Upgraded>;
+
+/// The half of a session that writes to the command.
+pub struct ExecSender(SplitSink<Socket, Message>);
+
+/// The half of a session that reads from the command.
+pub struct ExecReceiver {
+    socket: SplitStream<Socket>,
+    pending: VecDeque<ExecOutput>,
+}
+
+impl Client {
+    /// Starts `command` in a running task, on a terminal if `tty` is set.
+    pub async fn exec(
+        &self,
+        alloc: AllocId,
+        task: &str,
+        command: &[String],
+        tty: bool,
+    ) -> Result<(ExecSender, ExecReceiver)> {
+        let (_, request) = self
+            .get::<()>(&["client", "allocation", &alloc.to_string(), "exec"])
+            .param("task", task)
+            .param("tty", tty)
+            .param("command", serde_json::Value::from(command))
+            .into_request()?;
+        let request = request
+            .header(CONNECTION, "Upgrade")
+            .header(UPGRADE, "websocket")
+            .header(SEC_WEBSOCKET_VERSION, "13")
+            .header(SEC_WEBSOCKET_KEY, generate_key());
+        let upgraded = accepted(self.send(request).await?).await?.upgrade().await;
+        let upgraded =
+            upgraded.map_err(|source| Error::Interrupted { address: self.address().into(), source })?;
+        let (sink, socket) = WebSocketStream::from_raw_socket(upgraded, Role::Client, None).await.split();
+        Ok((ExecSender(sink), ExecReceiver { socket, pending: VecDeque::new() }))
+    }
+}
+
+impl ExecSender {
+    /// Sends input to the command.
+    pub async fn send(&mut self, input: ExecInput) -> Result<()> {
+        self.send_frame(&input.into()).await
+    }
+
+    /// Keeps an idle session from being dropped by a proxy.
+    pub async fn heartbeat(&mut self) -> Result<()> {
+        self.send_frame(&ExecInputFrame::default()).await
+    }
+
+    async fn send_frame(&mut self, frame: &ExecInputFrame) -> Result<()> {
+        let text = serde_json::to_string(frame).map_err(broken)?;
+        self.0.send(Message::text(text)).await.map_err(broken)
+    }
+}
+
+impl ExecReceiver {
+    /// The command's next output. It is an error if the session ends before [`ExecOutput::Exited`].
+    pub async fn receive(&mut self) -> Result<ExecOutput> {
+        loop {
+            if let Some(output) = self.pending.pop_front() {
+                return Ok(output);
+            }
+            match self.socket.next().await.transpose().map_err(broken)? {
+                Some(message @ (Message::Text(_) | Message::Binary(_))) => {
+                    let frame: ExecOutputFrame = api::decode(&message.into_data()).map_err(broken)?;
+                    self.pending.extend(frame.into_outputs());
+                }
+                Some(Message::Close(Some(frame))) if !frame.reason.is_empty() => {
+                    return Err(Error::Stream(frame.reason.to_string()));
+                }
+                Some(Message::Close(_)) | None => return Err(broken("it closed before the command ended")),
+                Some(_) => {}
+            }
+        }
+    }
+}
+
+fn broken(cause: impl std::fmt::Display) -> Error {
+    Error::Stream(format!("the session failed: {cause}"))
+}
