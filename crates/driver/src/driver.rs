@@ -1,9 +1,11 @@
 //! What every driver offers.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 use yurta_model::{DriverInfo, ExecInput, ExecOutput, ResourceUsage, Timestamp};
 
@@ -22,8 +24,11 @@ pub trait Driver: Send + Sync {
     ///
     /// A failed start leaves nothing running. The future may be dropped, say during a long download: then
     /// call [`Driver::recover`] and destroy what it finds.
-    async fn start(&self, launch: &TaskLaunch, progress: Progress<'_>)
-    -> Result<Arc<dyn RunningTask>, DriverError>;
+    async fn start(
+        &self,
+        launch: &TaskLaunch,
+        progress: Progress<'_>,
+    ) -> Result<Arc<dyn RunningTask>, DriverError>;
 
     /// Finds the run that was last started and not yet destroyed, whether or not it has ended since.
     ///
@@ -36,6 +41,16 @@ pub trait Driver: Send + Sync {
 pub trait RunningTask: Send + Sync {
     /// When the run began. It is the same after recovery, so it tells one run from another.
     fn started_at(&self) -> Timestamp;
+
+    /// The signal by which the task's image wants to be stopped, if it names one.
+    fn stop_signal(&self) -> Option<String> {
+        None
+    }
+
+    /// The task's own address, if it has one apart from the host's.
+    fn address(&self) -> Option<IpAddr> {
+        None
+    }
 
     /// Waits until the task has ended and all of its output is in the log files.
     ///
@@ -108,7 +123,7 @@ pub struct TaskPaths {
 }
 
 /// How a task ended.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Exit {
     /// The exit code: 128 plus the signal's number after a signal, and -1 if it cannot be known.
     pub code: i32,
@@ -118,6 +133,16 @@ pub struct Exit {
     pub time: Timestamp,
     /// What the code alone does not tell, such as why it cannot be known.
     pub message: Option<String>,
+}
+
+impl Exit {
+    /// Nomad's words, which alerts look for.
+    pub(crate) const OOM_MESSAGE: &str = "OOM Killed";
+
+    /// The end of a task whose exit code cannot be known, and why.
+    pub(crate) fn unknown(reason: impl ToString) -> Self {
+        Self { code: -1, time: Timestamp::now(), message: Some(reason.to_string()), ..Self::default() }
+    }
 }
 
 /// A command to run beside a task.

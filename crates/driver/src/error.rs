@@ -22,4 +22,14 @@ impl DriverError {
     pub fn is_retryable(&self) -> bool {
         matches!(self, Self::Unavailable(_))
     }
+
+    /// Makes the error for a failure of the system to do `what`.
+    pub(crate) fn unavailable(what: &str) -> impl Fn(std::io::Error) -> Self + Copy {
+        move |error| Self::Unavailable(format!("cannot {what}: {error}"))
+    }
+
+    /// For requests that are moot once the task has ended.
+    pub(crate) fn unless_ended(self) -> Result<(), Self> {
+        if self == Self::NotRunning { Ok(()) } else { Err(self) }
+    }
 }

@@ -39,6 +39,18 @@ pub struct TaskId {
     pub state_dir: PathBuf,
 }
 
+impl TaskId {
+    /// The task's name as the names of containers and cgroups allow it. Other bytes are spelled in hex.
+    pub(crate) fn safe_name(&self) -> String {
+        let spell = |(place, byte): (usize, u8)| match byte {
+            b'-' | b'_' | b'.' if place > 0 => char::from(byte).to_string(),
+            _ if byte.is_ascii_alphanumeric() => char::from(byte).to_string(),
+            _ => format!("x{byte:02x}"),
+        };
+        self.name.bytes().enumerate().map(spell).collect()
+    }
+}
+
 /// What the task belongs to.
 #[derive(Clone, Debug, Default)]
 pub struct Names {
@@ -72,6 +84,28 @@ pub struct Limits {
     pub memory_mb: u64,
     /// The task's `memory_max`: zero if it has none, and -1 for no limit.
     pub memory_max_mb: i64,
+}
+
+impl Limits {
+    /// The bytes above which the task is killed, if there is such a limit.
+    pub(crate) fn hard_memory(&self) -> Option<i64> {
+        let megabytes = u64::try_from(self.memory_max_mb).ok()?.max(self.memory_mb);
+        (megabytes > 0).then(|| bytes(megabytes))
+    }
+
+    /// The bytes that the task keeps under pressure, if it may use more.
+    pub(crate) fn soft_memory(&self) -> Option<i64> {
+        Some(bytes(self.memory_mb)).filter(|soft| self.hard_memory() != Some(*soft) && *soft > 0)
+    }
+
+    /// One share for each MHz, within the kernel's range.
+    pub(crate) fn cpu_shares(&self) -> i64 {
+        self.cpu_mhz.clamp(2, 262_144).cast_signed()
+    }
+}
+
+fn bytes(megabytes: u64) -> i64 {
+    megabytes.saturating_mul(1 << 20).try_into().unwrap_or(i64::MAX)
 }
 
 /// The `dns` block of the group's network.

@@ -4,17 +4,23 @@
 //! it needs to find a task again into the task's state folder before it starts anything, so
 //! [`Driver::recover`] needs nothing that the agent could have failed to record.
 
+mod background;
+mod block;
 mod driver;
 mod error;
+mod glob;
 mod launch;
+mod os;
+mod raw_exec;
+mod records;
 mod registry;
+mod rotation;
+mod supervisor;
+mod usage;
 
 pub use driver::{Driver, DriverTraits, ExecRequest, Exit, Progress, RunningTask, TaskPaths};
 pub use error::DriverError;
 pub use launch::{Dns, Folders, Limits, LogLimits, Logs, Names, TaskId, TaskLaunch};
+pub use os::signal::signal_number;
 pub use registry::{Drivers, NodeFacts};
-
-/// Becomes a task's supervisor, and never returns, if this process was started as one.
-///
-/// A binary that runs tasks calls this first in `main`, before it starts any thread.
-pub fn enter_supervisor_if_asked() {}
+pub use supervisor::enter_supervisor_if_asked;

@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use yurta_config::AgentConfig;
 use yurta_model::NodeId;
 
 use crate::Driver;
+use crate::raw_exec::{self, RawExec};
 
 /// What drivers need to know of their node.
 #[derive(Clone, Debug, Default)]
@@ -17,6 +19,13 @@ pub struct NodeFacts {
     pub cpu_total_mhz: u64,
 }
 
+impl NodeFacts {
+    /// The speed of one core.
+    pub(crate) fn core_mhz(&self) -> f64 {
+        self.cpu_total_mhz as f64 / f64::from(self.cpu_cores.max(1))
+    }
+}
+
 /// The drivers that the configuration allows.
 #[derive(Clone, Default)]
 pub struct Drivers {
@@ -25,6 +34,19 @@ pub struct Drivers {
 }
 
 impl Drivers {
+    /// The drivers that `driver.allowlist` and `driver.denylist` leave. The others are never looked for.
+    ///
+    /// Call it inside the runtime: drivers tidy up in the background for as long as they are held.
+    pub fn new(config: &AgentConfig, node: NodeFacts) -> Self {
+        let mut drivers = Self::default();
+        if config.client.options.allows_driver(raw_exec::NAME) {
+            let driver = RawExec::new(config.plugins.raw_exec.clone(), &node);
+            drivers.limitations.extend(driver.limitations());
+            drivers.by_name.insert(raw_exec::NAME, Arc::new(driver));
+        }
+        drivers
+    }
+
     /// Exactly these drivers.
     pub fn of(drivers: impl IntoIterator<Item = Arc<dyn Driver>>) -> Self {
         let by_name = drivers.into_iter().map(|driver| (driver.traits().name, driver)).collect();

@@ -1,0 +1,73 @@
+//! What the agent and a supervisor say to each other, and what a supervisor leaves on disk.
+//!
+//! A connection carries one request: a byte with any descriptors, then a line of JSON. Replies are lines of
+//! JSON. An upgraded agent talks to older supervisors, so these types may only grow.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use yurta_model::Timestamp;
+
+use crate::os::cgroup::{Cgroup, Setting};
+use crate::os::child::Surroundings;
+use crate::os::procfs::ProcessId;
+use crate::{Exit, LogLimits, Logs};
+
+/// The first argument, which makes the program a supervisor.
+pub(super) const ARGUMENT: &str = "__supervise";
+pub(super) const SOCKET: &str = "control.sock";
+/// Holds a [`Run`], from when the task has started.
+pub(super) const RUN_RECORD: &str = "run.json";
+/// Holds an [`Exit`], from when the task has ended and its output is written.
+pub(super) const EXIT_RECORD: &str = "exit.json";
+
+/// How to run a task. It holds secrets, and is never written to disk.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Plan {
+    pub(crate) task: String,
+    pub(crate) state_dir: PathBuf,
+    pub(crate) command: Vec<String>,
+    pub(crate) surroundings: Surroundings,
+    /// The group to make for the task, and its settings.
+    pub(crate) cgroup: Option<(Cgroup, Vec<Setting>)>,
+    pub(crate) logs: Logs,
+}
+
+/// A task that has started.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Run {
+    pub(super) started_at: Timestamp,
+    pub(super) supervisor: ProcessId,
+    pub(super) task: ProcessId,
+    pub(super) cgroup: Option<Cgroup>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) enum Request {
+    /// The first request. It is answered like `Watch`.
+    Launch(Box<Plan>),
+    /// Answered by `Running`, and in the end by `Exited`.
+    Watch,
+    Signal(i32),
+    SetLogLimits(LogLimits),
+    /// Comes with three descriptors. Answered by `Done`, and in the end by `Exited`. Closing the connection
+    /// kills the command.
+    Exec {
+        command: Vec<String>,
+        tty: bool,
+    },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) enum Reply {
+    Running(Run),
+    Exited(Exit),
+    Done,
+    Refused(String),
+}
+
+pub(super) fn line(message: &impl Serialize) -> std::io::Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    Ok(line)
+}
