@@ -49,8 +49,8 @@ pub(crate) fn expand(input: &ItemStruct) -> syn::Result<TokenStream> {
             impl Spec for #name {
                 type Draft = #draft;
             }
-            crate::schema::record!(#name, FIELDS, false, #(#stored_names)*);
-            crate::schema::record!(#draft, FIELDS, true, #(#names)*);
+            crate::schema::record!(#name, #name, FIELDS, false, #(#stored_names)*);
+            crate::schema::record!(#draft, #name, FIELDS, true, #(#names)*);
             crate::json::serde_for_record!(#name);
         };
     })

@@ -1,10 +1,12 @@
 //! Nomad's JSON, for both stored jobs and drafts.
 
-use serde::ser::{Serialize, SerializeMap, Serializer};
+use serde::ser::SerializeMap;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
-use crate::problem::{Path, Problem, suggestion};
+use crate::problem::suggestion;
 use crate::schema::{Field, Node, Record, Shape, Slot, View};
+use crate::{Findings, JobDraft, MAX_BLOCKS, Path, Problem};
 
 impl Serialize for View<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -60,9 +62,9 @@ fn as_go_writes_it<'a>(field: &Field, value: View<'a>) -> View<'a> {
 /// Reads JSON into the model, noting all that it cannot place.
 #[derive(Default)]
 pub(crate) struct Decoder {
-    pub errors: Vec<Problem>,
-    /// Keys that the model lacks. They are collected for drafts only.
-    pub unknown: Vec<Problem>,
+    /// The warnings are about keys that the model lacks. Only a draft has any.
+    pub findings: Findings,
+    blocks: usize,
 }
 
 impl Decoder {
@@ -80,23 +82,43 @@ impl Decoder {
             (Slot::List(list), Value::Array(items), _) => {
                 list.clear();
                 for (index, item) in items.iter().enumerate() {
-                    self.decode(item, list.grow(), &path.index(index));
+                    let target = list.grow();
+                    if !self.count(target, path) {
+                        break;
+                    }
+                    self.decode(item, target, &path.index(index));
                 }
             }
             (Slot::Map(map), Value::Object(entries), _) => {
                 for (key, value) in entries {
-                    self.decode(value, map.at(key), &path.key(key));
+                    let target = map.at(key);
+                    if !self.count(target, path) {
+                        break;
+                    }
+                    self.decode(value, target, &path.key(key));
                 }
             }
             (Slot::Record(record), Value::Object(entries), _) => self.decode_record(entries, record, path),
             (slot, ..) => {
                 let message = format!("must be {}, but is {}", expectation(&slot), description(value));
-                self.errors.push(Problem::error(path.clone(), message));
+                self.findings.error(Problem::new(path.clone(), message));
             }
         }
         if let Err(misfit) = outcome {
-            self.errors.push(Problem::misfit(path.clone(), &misfit));
+            self.findings.error(Problem::misfit(path.clone(), &misfit));
         }
+    }
+
+    /// Whether a new item is within the limit. Two bytes of JSON can ask for a struct of a thousand.
+    fn count(&mut self, item: &dyn Node, path: &Path) -> bool {
+        if matches!(item.view(), View::Record(record) if record.is_draft()) {
+            self.blocks += 1;
+            if self.blocks == MAX_BLOCKS + 1 {
+                let message = format!("is past the limit of {MAX_BLOCKS} blocks in a job");
+                self.findings.error(Problem::new(path.clone(), message));
+            }
+        }
+        self.blocks <= MAX_BLOCKS
     }
 
     fn decode_record(
@@ -111,10 +133,9 @@ impl Decoder {
             match fields.iter_mut().find(|(field, _)| field.json.eq_ignore_ascii_case(key)) {
                 Some((field, target)) if is_absence(field, value, &**target) => {}
                 Some((field, target)) => self.decode(value, *target, &path.field(field.json)),
-                None if is_draft && key != "Yurta" => self.unknown.push(Problem {
-                    path: path.field(key),
-                    message: "is not a field of a job, and is ignored".to_owned(),
+                None if is_draft && key != "Yurta" && value != "" => self.findings.warn(Problem {
                     help: suggestion(key, fields.iter().map(|(field, _)| field.json)),
+                    ..Problem::new(path.key(key), "is not a field of a job, and is ignored")
                 }),
                 None => {}
             }
@@ -157,7 +178,27 @@ fn description(value: &Value) -> String {
 pub(crate) fn decode_stored(value: &Value, target: &mut dyn Node) -> Result<(), Problem> {
     let mut decoder = Decoder::default();
     decoder.decode(value, target, &Path::default());
-    decoder.errors.into_iter().next().map_or(Ok(()), Err)
+    decoder.findings.errors.into_iter().next().map_or(Ok(()), Err)
+}
+
+impl Serialize for JobDraft {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        View::Record(self).serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for JobDraft {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let (mut draft, mut decoder) = (Self::default(), Decoder::default());
+        decoder.decode(&Value::deserialize(deserializer)?, &mut draft, &Path::default());
+        if !decoder.findings.errors.is_empty() {
+            return Err(serde::de::Error::custom(decoder.findings));
+        }
+        let unknown = decoder.findings.warnings;
+        draft.unknown_fields =
+            (!unknown.is_empty()).then(|| unknown.iter().map(Problem::to_string).collect());
+        Ok(draft)
+    }
 }
 
 /// Implements serde through [`Node`], so that no code is generated per field and per format.

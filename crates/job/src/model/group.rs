@@ -145,7 +145,7 @@ pub struct ScalingPolicy {
     #[spec(default = true)]
     pub enabled: bool,
     /// `horizontal`, or for a task `vertical_cpu` or `vertical_mem`.
-    #[spec(json = "Type", hcl = "type", plain, key, default = "horizontal")]
+    #[spec(json = "Type", hcl = "type", plain, key, eager, default = "horizontal")]
     pub kind: String,
     /// The namespace, job, group and task that it scales.
     #[spec(json_only)]

@@ -228,7 +228,7 @@ pub struct Periodic {
     #[spec(hcl = "crons", unordered)]
     pub specs: Vec<String>,
     /// The notation, which is always `cron`.
-    #[spec(default = "cron", json_only)]
+    #[spec(default = "cron", json_only, eager)]
     pub spec_type: String,
     /// Whether a launch is skipped while a child still runs.
     pub prohibit_overlap: bool,

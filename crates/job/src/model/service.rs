@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use yurta_job_derive::Spec;
 
 use crate::schema::words;
-use crate::{Connect, Duration, Identity};
+use crate::{Connect, Duration, Identity, Proxy};
 
 words! {
     /// Where a service is registered.
@@ -108,6 +108,13 @@ pub struct Service {
     /// The namespace in which it is registered.
     #[spec(json_only, stored_only, default = "default")]
     pub namespace: String,
+}
+
+impl Service {
+    /// The settings of its sidecar proxy, if it has any.
+    pub fn proxy(&self) -> Option<&Proxy> {
+        self.connect.as_ref()?.sidecar_service.as_ref()?.proxy.as_ref()
+    }
 }
 
 /// A service's weights in DNS answers.

@@ -10,7 +10,7 @@ use std::any::Any;
 use std::borrow::Cow;
 
 pub(crate) use nodes::{record, words};
-pub(crate) use overlay::{copy, overlay};
+pub(crate) use overlay::{copy, fill_defaults, overlay};
 
 use crate::{Duration, Effect};
 
@@ -53,7 +53,6 @@ pub(crate) enum Rule {
 }
 
 /// The switches of `#[spec(...)]`.
-#[derive(Default)]
 pub(crate) struct Flags {
     /// In HCL, a block.
     pub block: bool,
@@ -117,6 +116,8 @@ pub(crate) trait Record: Any {
     /// The table. Fields that only the draft has come last.
     fn table(&self) -> &'static [Field];
     fn is_draft(&self) -> bool;
+    /// The stored struct with every field at its default.
+    fn defaults(&self) -> Box<dyn Record>;
     fn values(&self) -> Vec<&dyn Node>;
     fn values_mut(&mut self) -> Vec<&mut dyn Node>;
 }
@@ -150,6 +151,16 @@ pub(crate) enum View<'a> {
 }
 
 impl View<'_> {
+    /// What tells this struct from its neighbours in a list, if it has such a field and it is set.
+    pub(crate) fn key(&self) -> Option<String> {
+        let View::Record(record) = self else { return None };
+        match record.fields().find(|(field, _)| field.flags.key)?.1 {
+            View::Text(text) if !text.is_empty() => Some(text.into_owned()),
+            View::Number(number) => Some(number.to_string()),
+            _ => None,
+        }
+    }
+
     /// Whether this is what Go calls the zero value.
     pub(crate) fn is_zero(&self) -> bool {
         match self {
@@ -191,7 +202,7 @@ pub enum Misfit {
         max: i128,
     },
     /// A word that is not one of the field's.
-    #[error("must be one of {}, but is {found:?}", crate::problem::quoted_list(.allowed))]
+    #[error("{}", crate::problem::not_one_of(.found, .allowed))]
     Word {
         /// The word given.
         found: String,
@@ -214,13 +225,17 @@ pub(crate) trait Text {
 pub(crate) trait List {
     fn clear(&mut self);
     fn count(&self) -> usize;
+    fn items_mut(&mut self) -> Vec<&mut dyn Node>;
     /// Appends a default item.
     fn grow(&mut self) -> &mut dyn Node;
 }
 
 pub(crate) trait Map {
     fn clear(&mut self);
-    fn contains(&self, key: &str) -> bool;
+    /// The shape of its values.
+    fn shape(&self) -> Shape;
+    /// Whether there was such a key.
+    fn remove(&mut self, key: &str) -> bool;
     /// The value at `key`, which is added if it is missing.
     fn at(&mut self, key: &str) -> &mut dyn Node;
 }

@@ -91,6 +91,10 @@ impl<T: Node + Default> List for Vec<T> {
         self.len()
     }
 
+    fn items_mut(&mut self) -> Vec<&mut dyn Node> {
+        self.iter_mut().map(|item| item as &mut dyn Node).collect()
+    }
+
     fn grow(&mut self) -> &mut dyn Node {
         // Most lists hold one item, and a server keeps them for as long as the job exists.
         if self.is_empty() {
@@ -120,8 +124,17 @@ impl<T: Node + Default> Map for BTreeMap<String, T> {
         BTreeMap::clear(self);
     }
 
-    fn contains(&self, key: &str) -> bool {
-        self.contains_key(key)
+    fn shape(&self) -> Shape {
+        match T::default().view() {
+            View::Record(_) => Shape::Record,
+            View::Any(_) => Shape::Any,
+            View::List(_) => Shape::List,
+            _ => Shape::Text,
+        }
+    }
+
+    fn remove(&mut self, key: &str) -> bool {
+        BTreeMap::remove(self, key).is_some()
     }
 
     fn at(&mut self, key: &str) -> &mut dyn Node {
@@ -131,7 +144,7 @@ impl<T: Node + Default> Map for BTreeMap<String, T> {
 
 /// Implements [`Node`] and [`Record`](super::Record) for a derived struct.
 macro_rules! record {
-    ($type:ty, $table:ident, $is_draft:literal, $($field:ident)*) => {
+    ($type:ty, $stored:ty, $table:ident, $is_draft:literal, $($field:ident)*) => {
         impl $crate::schema::Node for $type {
             fn view(&self) -> $crate::schema::View<'_> {
                 $crate::schema::View::Record(self)
@@ -149,6 +162,10 @@ macro_rules! record {
 
             fn is_draft(&self) -> bool {
                 $is_draft
+            }
+
+            fn defaults(&self) -> Box<dyn $crate::schema::Record> {
+                Box::new(<$stored>::default())
             }
 
             fn values(&self) -> Vec<&dyn $crate::schema::Node> {

@@ -1,12 +1,12 @@
 //! Copies values between a struct and its draft.
 
 use super::{Field, Node, Record, Shape, Slot, View};
-use crate::problem::{Path, Problem};
+use crate::{Findings, Path, Problem};
 
 /// Writes every value that `from` gives over the one in `to`, and reports those that do not fit.
 ///
 /// Structs are merged field by field. Lists and maps are replaced whole.
-pub(crate) fn overlay(from: View<'_>, to: &mut dyn Node, path: &Path, problems: &mut Vec<Problem>) {
+pub(crate) fn overlay(from: View<'_>, to: &mut dyn Node, path: &Path, problems: &mut Findings) {
     if matches!(from, View::Absent) {
         return;
     }
@@ -34,17 +34,17 @@ pub(crate) fn overlay(from: View<'_>, to: &mut dyn Node, path: &Path, problems: 
         _ => {}
     }
     if let Err(misfit) = outcome {
-        problems.push(Problem::misfit(path.clone(), &misfit));
+        problems.error(Problem::misfit(path.clone(), &misfit));
     }
 }
 
-fn overlay_record(from: &dyn Record, to: &mut dyn Record, path: &Path, problems: &mut Vec<Problem>) {
+fn overlay_record(from: &dyn Record, to: &mut dyn Record, path: &Path, problems: &mut Findings) {
     let resolving = from.is_draft() && !to.is_draft();
     for ((field, value), (_, target)) in from.fields().zip(to.fields_mut()) {
         if !resolving || is_given(field, &value) {
             overlay(value, target, &path.field(field.json), problems);
         } else if field.flags.required {
-            problems.push(Problem::error(path.field(field.json), "is required"));
+            problems.error(Problem::new(path.field(field.json), "is required"));
         }
     }
 }
@@ -59,5 +59,18 @@ fn is_given(field: &Field, value: &View<'_>) -> bool {
 
 /// [`overlay`], where what does not fit is either impossible or reported elsewhere.
 pub(crate) fn copy(from: &dyn Node, to: &mut dyn Node) {
-    overlay(from.view(), to, &Path::default(), &mut vec![]);
+    overlay(from.view(), to, &Path::default(), &mut Findings::default());
+}
+
+/// Gives each of a draft's `chosen` fields its default, unless it has a value.
+pub(crate) fn fill_defaults(draft: &mut dyn Record, chosen: fn(&Field) -> bool) {
+    if !draft.table().iter().any(chosen) {
+        return;
+    }
+    let defaults = draft.defaults();
+    for ((field, target), default) in draft.fields_mut().zip(defaults.values()) {
+        if chosen(field) && !is_given(field, &target.view()) {
+            copy(default, target);
+        }
+    }
 }

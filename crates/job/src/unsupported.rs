@@ -1,0 +1,132 @@
+//! The parts of the jobspec that are stored but not carried out.
+
+use std::fmt;
+
+use crate::{Job, JobKind, Network, NumaAffinity, Task, TaskGroup};
+
+/// A use of a feature that Yurta cannot run. It displays as a warning.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unsupported {
+    /// The feature, as the object of "Yurta does not support".
+    pub feature: &'static str,
+    /// The group that uses it, unless the job as a whole does.
+    pub group: Option<String>,
+    /// The task that uses it.
+    pub task: Option<String>,
+    /// Whether the work would go wrong without it, and so must not run.
+    pub prevents_placement: bool,
+}
+
+impl Unsupported {
+    /// Whether it keeps `group` from being placed.
+    pub fn blocks(&self, group: &str) -> bool {
+        self.prevents_placement && self.group.as_deref().is_none_or(|name| name == group)
+    }
+}
+
+impl fmt::Display for Unsupported {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.group, &self.task) {
+            (Some(group), Some(task)) => write!(f, "group {group:?}, task {task:?}: ")?,
+            (Some(group), None) => write!(f, "group {group:?}: ")?,
+            (None, _) => {}
+        }
+        let outcome = match (self.prevents_placement, &self.group) {
+            (true, Some(_)) => "the group will not be placed",
+            (true, None) => "the job will not run",
+            (false, _) => "that part of the job is stored but has no effect",
+        };
+        write!(f, "Yurta does not support {}, so {outcome}", self.feature)
+    }
+}
+
+#[derive(PartialEq)]
+enum Outcome {
+    Blocks,
+    Warns,
+}
+
+enum UsedBy {
+    Job(fn(&Job) -> bool),
+    Group(fn(&TaskGroup) -> bool),
+    Task(fn(&Task) -> bool),
+}
+
+use Outcome::{Blocks, Warns};
+
+const FEATURES: &[(&str, Outcome, UsedBy)] = &[
+    ("system jobs", Blocks, UsedBy::Job(|job| job.kind == JobKind::System)),
+    ("sysbatch jobs", Blocks, UsedBy::Job(|job| job.kind == JobKind::Sysbatch)),
+    ("`periodic` launches", Blocks, UsedBy::Job(Job::is_periodic)),
+    ("dispatching `parameterized` jobs", Blocks, UsedBy::Job(|job| job.parameterized_job.is_some())),
+    ("`multiregion` jobs", Blocks, UsedBy::Job(|job| job.multiregion.is_some())),
+    (
+        "network modes other than `host`",
+        Blocks,
+        UsedBy::Group(|group| networks(group).any(|it| !it.is_host())),
+    ),
+    ("`volume` blocks", Blocks, UsedBy::Group(|group| !group.volumes.is_empty())),
+    ("Consul Connect", Blocks, UsedBy::Group(|group| group.services.iter().any(|it| it.connect.is_some()))),
+    (
+        "`service` registration and checks",
+        Warns,
+        UsedBy::Group(|group| group.all_services().next().is_some()),
+    ),
+    ("a `sticky` ephemeral disk", Warns, UsedBy::Group(|group| group.ephemeral_disk.sticky)),
+    ("migrating an ephemeral disk", Warns, UsedBy::Group(|group| group.ephemeral_disk.migrate)),
+    ("`disconnect` blocks", Warns, UsedBy::Group(|group| group.disconnect.is_some())),
+    ("`template` blocks", Blocks, UsedBy::Task(|task| !task.templates.is_empty())),
+    ("`artifact` blocks", Blocks, UsedBy::Task(|task| !task.artifacts.is_empty())),
+    ("`vault` blocks", Blocks, UsedBy::Task(|task| task.vault.is_some())),
+    ("`secret` blocks", Blocks, UsedBy::Task(|task| !task.secrets.is_empty())),
+    ("giving a task its `identity`", Blocks, UsedBy::Task(exposes_identity)),
+    ("CSI plugins", Blocks, UsedBy::Task(|task| task.csi_plugin_config.is_some())),
+    ("`device` blocks", Blocks, UsedBy::Task(|task| !task.resources.devices.is_empty())),
+    ("reserving whole `cores`", Blocks, UsedBy::Task(|task| task.resources.cores > 0)),
+    ("`numa` affinity", Blocks, UsedBy::Task(wants_numa)),
+    ("`schedule` blocks", Blocks, UsedBy::Task(|task| task.schedule.is_some())),
+    ("`action` blocks", Warns, UsedBy::Task(|task| !task.actions.is_empty())),
+    ("`consul` blocks", Warns, UsedBy::Group(uses_consul_block)),
+];
+
+fn networks(group: &TaskGroup) -> impl Iterator<Item = &Network> {
+    group.networks.iter().chain(group.tasks.iter().flat_map(|task| &task.resources.networks))
+}
+
+fn exposes_identity(task: &Task) -> bool {
+    task.identities.iter().chain([&task.identity]).any(|identity| identity.env || identity.file)
+}
+
+fn wants_numa(task: &Task) -> bool {
+    task.resources.numa.as_ref().is_some_and(|numa| numa.affinity != NumaAffinity::None)
+}
+
+fn uses_consul_block(group: &TaskGroup) -> bool {
+    group.consul.is_some() || group.tasks.iter().any(|task| task.consul.is_some())
+}
+
+/// Every use in `job` of a feature that Yurta stores but cannot run.
+pub fn unsupported(job: &Job) -> Vec<Unsupported> {
+    let mut uses = vec![];
+    for (feature, outcome, used_by) in FEATURES {
+        let at = |group: Option<&TaskGroup>, task: Option<&Task>| Unsupported {
+            feature,
+            group: group.map(|group| group.name.clone()),
+            task: task.map(|task| task.name.clone()),
+            prevents_placement: *outcome == Blocks,
+        };
+        let groups = job.task_groups.iter();
+        match used_by {
+            UsedBy::Job(test) => uses.extend(test(job).then(|| at(None, None))),
+            UsedBy::Group(test) => {
+                uses.extend(groups.filter(|group| test(group)).map(|group| at(Some(group), None)))
+            }
+            UsedBy::Task(test) => groups.for_each(|group| {
+                uses.extend(
+                    group.tasks.iter().filter(|task| test(task)).map(|task| at(Some(group), Some(task))),
+                );
+            }),
+        }
+    }
+    uses
+}
