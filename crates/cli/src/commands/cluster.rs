@@ -1,0 +1,101 @@
+//! `yurta server`, `yurta operator`, `yurta system` and `yurta agent-info`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use yurta_client::Client;
+
+use super::api::Api;
+use crate::console::{finish, note};
+use crate::error::Exit;
+use crate::flags::{Detail, Format, Session};
+use crate::{exit, render};
+
+#[derive(Debug, clap::Subcommand)]
+pub(super) enum Server {
+    /// List the servers of every region
+    Members {
+        #[command(flatten)]
+        format: Format,
+        #[command(flatten)]
+        detail: Detail,
+    },
+}
+
+impl Server {
+    pub(super) async fn run(self, client: &Client) -> Exit {
+        let Self::Members { format, detail } = self;
+        if format.is_data() {
+            return format.print(&client.members().raw().await?["Members"]);
+        }
+        let mut members = client.members().await?.members;
+        members.sort_by(|a, b| a.name.cmp(&b.name));
+        let alive = members.iter().filter(|member| member.status == "alive");
+        let mut leaders = BTreeMap::new();
+        for region in alive.filter_map(|member| member.tags.get("region")).collect::<BTreeSet<_>>() {
+            match client.in_region(region).leader().await {
+                Ok(leader) => drop(leaders.insert(region.clone(), leader)),
+                Err(error) => {
+                    note(format_args!("warning: the leader of region {region:?} is not known: {error}"))
+                }
+            }
+        }
+        finish(render::cluster::members(&members, &leaders, &detail.view()))
+    }
+}
+
+#[derive(Debug, clap::Subcommand)]
+pub(super) enum Operator {
+    /// Call any route of the HTTP API
+    Api(Api),
+    /// Inspect the servers' consensus group
+    #[command(subcommand)]
+    Raft(Raft),
+}
+
+#[derive(Debug, clap::Subcommand)]
+pub(super) enum Raft {
+    /// List the servers in the group
+    ListPeers {
+        /// Let any server answer, which works without a leader
+        #[arg(long)]
+        stale: bool,
+    },
+}
+
+impl Operator {
+    pub(super) async fn run(self, session: &Session) -> Exit {
+        match self {
+            Self::Api(args) => args.run(session).await,
+            Self::Raft(Raft::ListPeers { stale }) => {
+                let call = session.client.raft_configuration().maybe("stale", stale.then_some(true));
+                finish(render::cluster::peers(&call.await?))
+            }
+        }
+    }
+}
+
+#[derive(Debug, clap::Subcommand)]
+pub(super) enum System {
+    /// Collect finished jobs, evaluations, allocations and deployments, and nodes that are down
+    Gc,
+}
+
+impl System {
+    pub(super) async fn run(self, client: &Client) -> Exit {
+        let Self::Gc = self;
+        client.collect_garbage().await?;
+        Ok(exit::SUCCESS)
+    }
+}
+
+#[derive(Debug, clap::Args)]
+pub(super) struct AgentInfo {
+    #[command(flatten)]
+    format: Format,
+}
+
+impl AgentInfo {
+    pub(super) async fn run(self, client: &Client) -> Exit {
+        self.format.show(client.agent(), render::cluster::agent).await
+    }
+}

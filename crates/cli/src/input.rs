@@ -1,0 +1,103 @@
+//! The files that commands read and write.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use crate::error::{Error, Result};
+
+/// An agent accepts no larger request.
+pub(crate) const MAX_INPUT: u64 = 32 << 20;
+
+/// The text of a file, or of standard input if `path` is `-`.
+pub(crate) fn read_text(path: &str) -> Result<String> {
+    let read = match path {
+        "-" => read_at_most(io::stdin(), MAX_INPUT + 1),
+        _ => File::open(path).and_then(|file| read_at_most(file, MAX_INPUT + 1)),
+    };
+    as_text(path, read)
+}
+
+/// What was read from `path`, if it is text of a size that an agent accepts.
+pub(crate) fn as_text(path: &str, read: io::Result<Vec<u8>>) -> Result<String> {
+    let text = read.and_then(|bytes| match bytes.len() as u64 > MAX_INPUT {
+        true => Err(io::Error::other("it is over the limit of 32 MiB")),
+        false => String::from_utf8(bytes).map_err(|_| io::Error::other("it is not UTF-8 text")),
+    });
+    text.map_err(|source| Error::File { action: "read", path: display_name(path).into(), source })
+}
+
+/// What messages call `path`.
+pub(crate) fn display_name(path: &str) -> &str {
+    if path == "-" { "<stdin>" } else { path }
+}
+
+/// Writes a file that must not exist yet.
+pub(crate) fn create(path: &str, text: &str) -> Result<()> {
+    let written = File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes()));
+    written.map_err(|source| Error::File { action: "create", path: path.into(), source })
+}
+
+fn read_at_most(reader: impl Read, limit: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    reader.take(limit).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// The user's own files, for the functions of a job file in `folder`.
+pub(crate) struct LocalHost<'a> {
+    pub(crate) folder: &'a Path,
+}
+
+impl yurta_hcl::Host for LocalHost<'_> {
+    fn read_file(&self, path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+        read_at_most(File::open(self.folder.join(path))?, limit)
+    }
+
+    fn file_exists(&self, path: &Path) -> io::Result<bool> {
+        match self.folder.join(path).metadata() {
+            Ok(found) if found.is_file() => Ok(true),
+            Ok(_) => Err(io::Error::other("it is not a regular file")),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn list_folder(&self, path: &Path) -> io::Result<Vec<(String, bool)>> {
+        let describe =
+            |entry: std::fs::DirEntry| (entry.file_name().to_string_lossy().into(), entry.path().is_dir());
+        Path::new(".").join(self.folder).join(path).read_dir()?.map(|entry| entry.map(describe)).collect()
+    }
+
+    fn working_folder(&self) -> io::Result<PathBuf> {
+        std::env::current_dir()
+    }
+
+    fn home_folder(&self) -> io::Result<PathBuf> {
+        std::env::home_dir().ok_or_else(|| io::Error::other("this user has no home folder"))
+    }
+
+    fn random(&self) -> [u8; 16] {
+        rand::random()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_existing_file_is_never_overwritten() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("job.hcl").to_str().unwrap().to_owned();
+        create(&path, "mine").unwrap();
+        assert!(matches!(create(&path, "example"), Err(Error::File { action: "create", .. })));
+        assert_eq!(read_text(&path).unwrap(), "mine");
+    }
+
+    #[test]
+    fn binary_input_is_named() {
+        let error = as_text("-", Ok(vec![0xff])).unwrap_err();
+        assert_eq!(error.to_string(), "cannot read <stdin>: it is not UTF-8 text");
+    }
+}
