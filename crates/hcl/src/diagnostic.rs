@@ -150,10 +150,16 @@ impl From<Diagnostic> for Diagnostics {
     }
 }
 
+const MAX_WORD: usize = 64;
+const MAX_CANDIDATES: usize = 500;
+
+/// What [`suggest`] counts for in an evaluation's budget.
+pub(crate) fn suggestion_steps(word: &str, candidates: usize) -> usize {
+    candidates.min(MAX_CANDIDATES) * word.len().min(MAX_WORD).pow(2) / 32
+}
+
 /// The candidate that `word` is most likely a slip for, if any is close.
 pub fn suggest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    const MAX_WORD: usize = 64;
-    const MAX_CANDIDATES: usize = 500;
     if word.len() > MAX_WORD {
         return None;
     }

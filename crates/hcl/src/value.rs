@@ -97,6 +97,14 @@ impl Value {
         }
     }
 
+    pub(crate) fn into_list(self) -> Result<Vec<Value>, Mismatch> {
+        match self {
+            Self::List(items) => Ok(items),
+            Self::Set(items) => Ok(items.into_iter().collect()),
+            _ => Err(self.mismatch("a list")),
+        }
+    }
+
     /// The entries of a map.
     pub fn to_map(&self) -> Result<&BTreeMap<String, Value>, Mismatch> {
         match self {
@@ -172,4 +180,10 @@ impl<T: Into<Value>> FromIterator<T> for Value {
     fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
         Self::List(items.into_iter().map(Into::into).collect())
     }
+}
+
+/// `text` in Unicode's composed form, in which HCL holds its strings.
+pub(crate) fn normalised(text: String) -> String {
+    use unicode_normalization::UnicodeNormalization;
+    if text.is_ascii() { text } else { text.nfc().collect() }
 }
