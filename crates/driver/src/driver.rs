@@ -145,6 +145,9 @@ impl Exit {
     }
 }
 
+/// What Ctrl-D types. It stands for closing the input of a terminal, which cannot be half closed.
+pub(crate) const END_OF_INPUT: &[u8] = &[4];
+
 /// A command to run beside a task.
 #[derive(Clone, Debug)]
 pub struct ExecRequest {

@@ -6,6 +6,7 @@
 
 mod background;
 mod block;
+mod docker;
 mod driver;
 mod error;
 mod glob;

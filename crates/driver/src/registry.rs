@@ -7,6 +7,7 @@ use yurta_config::AgentConfig;
 use yurta_model::NodeId;
 
 use crate::Driver;
+use crate::docker::{self, DockerDriver};
 use crate::raw_exec::{self, RawExec};
 
 /// What drivers need to know of their node.
@@ -43,6 +44,11 @@ impl Drivers {
             let driver = RawExec::new(config.plugins.raw_exec.clone(), &node);
             drivers.limitations.extend(driver.limitations());
             drivers.by_name.insert(raw_exec::NAME, Arc::new(driver));
+        }
+        if config.client.options.allows_driver(docker::NAME) {
+            drivers
+                .by_name
+                .insert(docker::NAME, Arc::new(DockerDriver::new(config.plugins.docker.clone(), node)));
         }
         drivers
     }

@@ -16,6 +16,11 @@ pub(crate) struct Position {
     offset: u64,
 }
 
+/// What an exit says if writing a log had failed.
+pub(crate) fn dropped(error: &io::Error) -> String {
+    format!("some output could not be written to the logs: {error}")
+}
+
 /// Writes `TASK.STREAM.0`, `TASK.STREAM.1` and so on, and carries on after an earlier run.
 ///
 /// The task can write to the folder, so no symbolic link in it is ever followed.

@@ -50,6 +50,10 @@ pub fn signal_number(name: &str) -> Option<i32> {
     NAMES.iter().find(|(known, _)| *known == bare).map(|(_, signal)| signal.as_raw())
 }
 
+pub(crate) fn name(number: i32) -> Option<String> {
+    NAMES.iter().find(|(_, signal)| signal.as_raw() == number).map(|(name, _)| format!("SIG{name}"))
+}
+
 pub(crate) fn parse(name: &str) -> Result<i32, DriverError> {
     signal_number(name).ok_or_else(|| {
         DriverError::Invalid(format!("{name:?} is not a signal: use a name such as SIGHUP or SIGTERM"))

@@ -12,14 +12,13 @@ use yurta_model::{ExecInput, ExecOutput};
 
 use super::connection::Connection;
 use super::protocol::{Reply, Request};
+use crate::driver::END_OF_INPUT;
 use crate::os::terminal;
 use crate::{DriverError, ExecRequest};
 
 const CHUNK: usize = 16 << 10;
 /// More than a pipe holds, so that only a writer that outlives the command is cut short.
 const LAST_CHUNKS: usize = 128;
-/// What Ctrl-D types. A terminal cannot be half closed.
-const END_OF_FILE: u8 = 4;
 
 pub(super) async fn run(
     state_dir: &Path,
@@ -132,7 +131,7 @@ async fn feed(mut input: mpsc::Receiver<ExecInput>, mut stdin: Sender, tty: bool
         let _ = match &message {
             Some(ExecInput::Stdin(bytes)) => stdin.write_all(bytes).await,
             Some(ExecInput::Resize { width, height }) => terminal::resize(&stdin, *width, *height),
-            Some(ExecInput::CloseStdin) | None if tty => stdin.write_all(&[END_OF_FILE]).await,
+            Some(ExecInput::CloseStdin) | None if tty => stdin.write_all(END_OF_INPUT).await,
             Some(ExecInput::CloseStdin) | None => return,
         };
         if message.is_none() {

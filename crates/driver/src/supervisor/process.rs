@@ -15,7 +15,7 @@ use super::protocol::{self, ARGUMENT, EXIT_RECORD, Plan, RUN_RECORD, Reply, Requ
 use crate::os::procfs::{self, ProcessId};
 use crate::os::signal::ChildEvents;
 use crate::os::{child, socket};
-use crate::rotation::RotatingLog;
+use crate::rotation::{self, RotatingLog};
 use crate::{Exit, records};
 
 /// More than the kernel allows for a program's arguments and environment.
@@ -219,7 +219,7 @@ impl Supervisor {
         exit.message = match dropped {
             _ if exit.oom_killed => Some(Exit::OOM_MESSAGE.to_owned()),
             _ if !all_ended => Some("some of the task's processes could not be killed".to_owned()),
-            dropped => dropped.map(|error| format!("some output could not be written to the logs: {error}")),
+            dropped => dropped.map(rotation::dropped),
         };
         // On a full disk, a watching agent still hears.
         let recorded = records::write(&self.plan.state_dir, EXIT_RECORD, &exit);
