@@ -1,1 +1,27 @@
 //! The replicated state machine.
+//!
+//! [`apply`] is the only way to change a [`State`]. It is deterministic and never panics: times and random
+//! bits arrive inside the [`Command`], so every server that applies the same log has the same state.
+
+mod apply;
+mod command;
+mod garbage;
+mod indexes;
+mod outcome;
+mod plan;
+mod records;
+mod state;
+mod table;
+#[cfg(test)]
+mod tests;
+mod usage;
+
+pub use apply::apply;
+pub use command::{Command, DeploymentAction, Op, Registration};
+pub use garbage::{Garbage, Retention, garbage};
+pub use outcome::{Applied, Change, Outcome, Refusal};
+pub use plan::{DeploymentUpdate, InPlaceUpdate, Plan, Stop};
+pub use records::{JobRecord, SealedVariable};
+pub use state::State;
+pub use table::Table;
+pub use usage::{NodeUsage, Shortage};

@@ -1,0 +1,91 @@
+//! Rows that only servers see.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use yurta_model::{
+    Allocation, GroupSummary, Index, JobStatus, JobVersion, ScalingEvent, Timestamp, VariableMeta,
+};
+
+/// A job: its versions and how it is doing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct JobRecord {
+    /// The newest version.
+    pub current: Arc<JobVersion>,
+    /// The older versions that are kept, newest first.
+    pub earlier: Vec<Arc<JobVersion>>,
+    /// How many untagged versions are kept.
+    pub tracked_versions: usize,
+    pub status: JobStatus,
+    /// The last write to its versions or status.
+    pub modify_index: Index,
+    pub modify_time: Timestamp,
+    /// By group.
+    pub summary: BTreeMap<String, GroupSummary>,
+    /// The last write to anything in this record.
+    pub summary_index: Index,
+    /// By group, newest first.
+    pub scaling_events: BTreeMap<String, Vec<Arc<ScalingEvent>>>,
+}
+
+impl JobRecord {
+    /// The versions that are kept, newest first.
+    pub fn versions(&self) -> impl Iterator<Item = &Arc<JobVersion>> {
+        std::iter::once(&self.current).chain(&self.earlier)
+    }
+
+    /// The version with this number, if it is kept.
+    pub fn version(&self, number: u64) -> Option<&Arc<JobVersion>> {
+        self.versions().find(|version| version.version == number)
+    }
+
+    /// The version with this tag.
+    pub fn tagged(&self, name: &str) -> Option<&Arc<JobVersion>> {
+        self.versions().find(|version| version.tag.as_ref().is_some_and(|tag| tag.name == name))
+    }
+
+    /// Whether an allocation is this job's own, and not that of a purged job with the same ID.
+    pub fn owns(&self, alloc: &Allocation) -> bool {
+        alloc.spec.job_create_index == self.current.create_index
+    }
+
+    /// Gives each of the current version's groups a summary, and forgets groups that are gone and idle.
+    pub(crate) fn follow_groups(&mut self) {
+        let spec = &self.current.spec;
+        self.summary.retain(|name, summary| spec.group(name).is_some() || summary.has_live_allocs());
+        self.scaling_events.retain(|name, _| spec.group(name).is_some());
+        for group in &spec.task_groups {
+            self.summary.entry(group.name.clone()).or_default();
+        }
+    }
+
+    /// Takes out the versions beyond the number to keep. Tagged versions stay, and so does the newest stable
+    /// one, which `auto_revert` needs.
+    pub(crate) fn trim_versions(&mut self) -> Vec<Arc<JobVersion>> {
+        let stable = self.versions().find(|version| version.stable).map(|version| version.index);
+        let mut untagged = 1;
+        let surplus = |version: &mut Arc<JobVersion>| {
+            untagged += usize::from(version.tag.is_none());
+            version.tag.is_none() && untagged > self.tracked_versions && Some(version.index) != stable
+        };
+        self.earlier.extract_if(.., surplus).collect()
+    }
+
+    pub(crate) fn version_mut(&mut self, number: u64) -> Option<&mut JobVersion> {
+        let mut versions = std::iter::once(&mut self.current).chain(&mut self.earlier);
+        versions.find(|version| version.version == number).map(Arc::make_mut)
+    }
+}
+
+/// A variable whose items are encrypted.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SealedVariable {
+    /// Storing it fills in the indexes and times.
+    pub meta: VariableMeta,
+    /// The key that opens `ciphertext`.
+    pub key_id: String,
+    pub ciphertext: Bytes,
+}

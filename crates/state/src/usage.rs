@@ -1,0 +1,93 @@
+//! How much of a node is taken. The scheduler and the check of its plans both count with this.
+
+use imbl::OrdMap;
+use yurta_model::{AllocatedResources, Node};
+
+/// What a node's allocations hold. An allocation holds its share until it has really ended, so a node whose
+/// allocation is being replaced can for a moment count more than it has.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct NodeUsage {
+    /// In MHz.
+    pub cpu: u64,
+    pub memory_mb: u64,
+    pub disk_mb: u64,
+    /// The address of each holder of each port.
+    ports: OrdMap<u16, Vec<String>>,
+}
+
+/// The first thing that a node has too little of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Shortage {
+    #[error("cpu")]
+    Cpu,
+    #[error("memory")]
+    Memory,
+    #[error("disk")]
+    Disk,
+    #[error("port {0}")]
+    Port(u16),
+}
+
+impl NodeUsage {
+    /// All that `node` can give out: what it has, less what it reserves.
+    pub fn capacity(node: &Node) -> Self {
+        let (total, reserved) = (&node.node_resources, &node.reserved_resources);
+        Self {
+            cpu: total.cpu.cpu_shares.saturating_sub(reserved.cpu.cpu_shares),
+            memory_mb: total.memory.memory_mb.saturating_sub(reserved.memory.memory_mb),
+            disk_mb: total.disk.disk_mb.saturating_sub(reserved.disk.disk_mb),
+            ports: OrdMap::new(),
+        }
+    }
+
+    /// Counts an allocation.
+    pub fn add(&mut self, resources: &AllocatedResources) {
+        self.cpu = self.cpu.saturating_add(resources.cpu());
+        self.memory_mb = self.memory_mb.saturating_add(resources.memory_mb());
+        self.disk_mb = self.disk_mb.saturating_add(resources.shared.disk_mb);
+        for (address, port) in resources.host_ports() {
+            let holders = self.ports.entry(port).or_default();
+            holders.push(address.to_owned());
+            holders.sort_unstable();
+        }
+    }
+
+    /// Stops counting an allocation.
+    pub fn remove(&mut self, resources: &AllocatedResources) {
+        self.cpu = self.cpu.saturating_sub(resources.cpu());
+        self.memory_mb = self.memory_mb.saturating_sub(resources.memory_mb());
+        self.disk_mb = self.disk_mb.saturating_sub(resources.shared.disk_mb);
+        for (address, port) in resources.host_ports() {
+            let Some(holders) = self.ports.get_mut(&port) else { continue };
+            if let Some(position) = holders.iter().position(|holder| holder == address) {
+                holders.remove(position);
+            }
+            if holders.is_empty() {
+                self.ports.remove(&port);
+            }
+        }
+    }
+
+    /// Whether an allocation holds this port on this address.
+    pub fn holds_port(&self, address: &str, port: u16) -> bool {
+        self.ports.get(&port).is_some_and(|holders| holders.iter().any(|holder| holder == address))
+    }
+
+    /// What keeps `resources` from fitting on `node` beside what is counted here. Ports are left out.
+    pub fn shortage(&self, node: &Node, resources: &AllocatedResources) -> Option<Shortage> {
+        let capacity = Self::capacity(node);
+        [
+            (self.cpu, resources.cpu(), capacity.cpu, Shortage::Cpu),
+            (self.memory_mb, resources.memory_mb(), capacity.memory_mb, Shortage::Memory),
+            (self.disk_mb, resources.shared.disk_mb, capacity.disk_mb, Shortage::Disk),
+        ]
+        .into_iter()
+        .find_map(|(used, wanted, most, shortage)| (used.saturating_add(wanted) > most).then_some(shortage))
+    }
+
+    /// The first port of `resources` that is taken.
+    pub fn collision(&self, resources: &AllocatedResources) -> Option<Shortage> {
+        let mut ports = resources.host_ports();
+        ports.find(|(address, port)| self.holds_port(address, *port)).map(|(_, port)| Shortage::Port(port))
+    }
+}
