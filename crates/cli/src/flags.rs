@@ -206,6 +206,28 @@ impl Paging {
     }
 }
 
+/// The flags of a command that prints a list of things with IDs.
+#[derive(Debug, Default, Args)]
+pub(crate) struct Listing {
+    #[command(flatten)]
+    pub(crate) paging: Paging,
+    #[command(flatten)]
+    pub(crate) format: Format,
+    #[command(flatten)]
+    pub(crate) detail: Detail,
+}
+
+impl Listing {
+    /// Prints the chosen page of `list` in the chosen format, which is `table` unless data was asked for.
+    pub(crate) async fn show<T: DeserializeOwned + 'static>(
+        &self,
+        list: Call<T>,
+        table: impl FnOnce(T, &View) -> String,
+    ) -> Exit {
+        self.format.show(list.page(&self.paging.page()), |entries| table(entries, &self.detail.view())).await
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

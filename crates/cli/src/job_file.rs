@@ -132,8 +132,8 @@ impl JobFile {
 
     /// Checks all that can be checked without a cluster, and returns the warnings, rendered.
     pub fn validate(&self) -> Result<String> {
-        // These limits are each cluster's own, so its servers apply them.
-        let context = Context { max_priority: i32::MAX, max_count: u64::MAX, ..Context::default() };
+        // These limits are each cluster's own, so its servers apply them. A count of 0 is no limit.
+        let context = Context { max_priority: i32::MAX, max_count: 0, ..Context::default() };
         let render = |errors: &[_], warnings: &[_]| {
             self.parsed.diagnose(errors, warnings).render(&self.sources, self.style)
         };

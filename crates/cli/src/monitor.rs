@@ -7,7 +7,9 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use yurta_client::Client;
 use yurta_model::api::JobWriteReply;
-use yurta_model::{Deployment, DeploymentId, DeploymentStatus, EvalId, EvalStatus, Evaluation, Timestamp};
+use yurta_model::{
+    Deployment, DeploymentId, DeploymentStatus, EvalId, EvalStatus, Evaluation, Index, Timestamp,
+};
 
 use crate::console::{self, say};
 use crate::error::{Exit, Result};
@@ -113,7 +115,7 @@ impl<'a> Monitor<'a> {
             if reply.value.eval.status.is_terminal() {
                 break reply.value.eval;
             }
-            index = reply.index.max(1);
+            index = advance(index, reply.index).await;
         };
         for line in render::eval::events(&eval, &self.client.evaluation_allocations(id).await?, &self.view) {
             self.event(&line)?;
@@ -175,7 +177,7 @@ impl<'a> Monitor<'a> {
             for line in progress.update(&deployment, &self.view) {
                 self.event(&line)?;
             }
-            index = reply.index.max(1);
+            index = advance(index, reply.index).await;
         }
     }
 
@@ -186,6 +188,14 @@ impl<'a> Monitor<'a> {
     fn event(&self, text: &str) -> Result<()> {
         (self.print)(format!("    {}: {text}", self.view.time(Timestamp::now())))
     }
+}
+
+/// The index to wait on next. It pauses if that is no news, lest an agent that never blocks be asked without end.
+async fn advance(asked: Index, answered: Index) -> Index {
+    if answered <= asked {
+        tokio::time::sleep(Duration::from_millis(250)).await;
+    }
+    answered
 }
 
 /// Where a running deployment is shown.

@@ -97,3 +97,36 @@ impl ExecReceiver {
 fn broken(cause: impl std::fmt::Display) -> Error {
     Error::Stream(format!("the session failed: {cause}"))
 }
+
+#[cfg(test)]
+mod tests {
+    use tokio::net::TcpListener;
+    use tokio_tungstenite::tungstenite::protocol::CloseFrame;
+    use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
+
+    use super::*;
+    use crate::Config;
+
+    #[tokio::test]
+    async fn output_arrives_until_the_agent_gives_its_reason_to_close() {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = Some(format!("http://{}", listener.local_addr().unwrap()));
+        let agent = tokio::spawn(async move {
+            let mut socket =
+                tokio_tungstenite::accept_async(listener.accept().await.unwrap().0).await.unwrap();
+            let input = socket.next().await.unwrap().unwrap().into_text().unwrap();
+            socket.send(Message::text(input.replace("stdin", "stdout"))).await.unwrap();
+            socket
+                .close(Some(CloseFrame { code: CloseCode::Error, reason: "the task ended".into() }))
+                .await
+                .unwrap();
+        });
+        let client = Client::new(&Config { address, ..Config::default() }).unwrap();
+        let (mut sender, mut receiver) =
+            client.exec(AllocId::default(), "app", &["cat".into()], false).await.unwrap();
+        sender.send(ExecInput::Stdin("hi".into())).await.unwrap();
+        assert_eq!(receiver.receive().await.unwrap(), ExecOutput::Stdout("hi".into()));
+        assert_eq!(receiver.receive().await.unwrap_err().to_string(), "the task ended");
+        agent.await.unwrap();
+    }
+}

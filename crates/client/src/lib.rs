@@ -20,5 +20,5 @@ pub use config::{Config, TlsConfig};
 pub use error::{Error, Result};
 pub use exec::{ExecReceiver, ExecSender};
 pub use files::{ByteStream, Position};
-pub use reqwest::{Method, StatusCode};
+pub use reqwest::StatusCode;
 pub use transport::download;

@@ -1,6 +1,6 @@
 //! `yurta operator api`.
 
-use std::io::{self, IsTerminal, Read, stdin, stdout};
+use std::io::{IsTerminal, Read, stdin, stdout};
 
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, Url};
@@ -71,7 +71,7 @@ impl Api {
         while let Some(chunk) = response.chunk().await.map_err(interrupted)? {
             console::write(stdout(), &chunk)?;
         }
-        if io::stdout().is_terminal() {
+        if stdout().is_terminal() {
             console::say("")?;
         }
         // As with curl, a refusal is an answer, and its text is the output.

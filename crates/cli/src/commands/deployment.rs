@@ -6,21 +6,14 @@ use yurta_model::DeploymentId;
 
 use crate::console::{finish, say};
 use crate::error::Exit;
-use crate::flags::{Detail, Format, Paging};
+use crate::flags::{Detail, Format, Listing};
 use crate::monitor::{Follow, Monitor};
 use crate::{lookup, render};
 
 #[derive(Debug, clap::Subcommand)]
 pub(super) enum Command {
     /// List deployments
-    List {
-        #[command(flatten)]
-        paging: Paging,
-        #[command(flatten)]
-        format: Format,
-        #[command(flatten)]
-        detail: Detail,
-    },
+    List(Listing),
     /// Describe a deployment, or follow it
     Status(Status),
     /// Promote a deployment's canaries
@@ -54,10 +47,7 @@ pub(super) struct Steer {
 impl Command {
     pub(super) async fn run(self, client: &Client) -> Exit {
         match self {
-            Self::List { paging, format, detail } => {
-                let list = client.deployments().page(&paging.page());
-                format.show(list, |deployments| render::deployment::list(deployments, &detail.view())).await
-            }
+            Self::List(listing) => listing.show(client.deployments(), render::deployment::list).await,
             Self::Status(args) => args.run(client).await,
             Self::Promote { deployment, promotion } => {
                 let (client, deployment) = lookup::deployment(client, &deployment).await?;

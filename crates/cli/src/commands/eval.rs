@@ -5,7 +5,7 @@ use yurta_model::api::EvalDeleteRequest;
 
 use crate::console::{confirm, finish};
 use crate::error::Exit;
-use crate::flags::{Detail, Format, Paging};
+use crate::flags::{Detail, Format, Listing};
 use crate::monitor::Monitor;
 use crate::{lookup, render};
 
@@ -20,11 +20,7 @@ pub(super) enum Command {
         #[arg(long, value_parser = ["pending", "blocked", "complete", "failed", "canceled"])]
         status: Option<String>,
         #[command(flatten)]
-        paging: Paging,
-        #[command(flatten)]
-        format: Format,
-        #[command(flatten)]
-        detail: Detail,
+        listing: Listing,
     },
     /// Describe an evaluation, or follow it
     Status(Status),
@@ -45,10 +41,9 @@ pub(super) enum Command {
 impl Command {
     pub(super) async fn run(self, client: &Client) -> Exit {
         match self {
-            Self::List { job, status, paging, format, detail } => {
-                let list =
-                    client.evaluations().page(&paging.page()).maybe("job", job).maybe("status", status);
-                format.show(list, |evals| render::eval::list(evals, &detail.view())).await
+            Self::List { job, status, listing } => {
+                let list = client.evaluations().maybe("job", job).maybe("status", status);
+                listing.show(list, render::eval::list).await
             }
             Self::Status(args) => args.run(client).await,
             Self::Delete { evaluation, filter, yes } => {

@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 
 use futures::{StreamExt, stream};
 use yurta_client::{ALL_NAMESPACES, Client};
-use yurta_model::api::FullAllocation;
+use yurta_model::api::{FullAllocation, NodeStub};
 use yurta_model::{ClientStatus, Eligibility, Node, NodeId, NodeStatus};
 
 use super::alloc::measured;
 use super::pool;
 use crate::console::finish;
 use crate::error::{Exit, Result};
-use crate::flags::{Detail, Format, Paging, Session};
+use crate::flags::{Detail, Listing, Session};
+use crate::render::View;
 use crate::render::node::Usage;
 use crate::{lookup, render};
 
@@ -80,17 +81,13 @@ pub(super) struct Status {
     #[arg(long, conflicts_with_all = ["Format", "verbose", "allocs", "os"])]
     quiet: bool,
     #[command(flatten)]
-    paging: Paging,
-    #[command(flatten)]
-    format: Format,
-    #[command(flatten)]
-    detail: Detail,
+    listing: Listing,
 }
 
 impl Status {
     /// The command with no other flags.
     pub(super) fn of(node: String, detail: Detail) -> Self {
-        Self { node: Some(node), detail, ..Self::default() }
+        Self { node: Some(node), listing: Listing { detail, ..Listing::default() }, ..Self::default() }
     }
 
     pub(super) async fn run(self, client: &Client) -> Exit {
@@ -98,11 +95,11 @@ impl Status {
             return self.list(client).await;
         }
         let id = lookup::node(client, self.node.as_deref()).await?;
-        if self.format.is_data() {
-            return self.format.print(&client.node(id).raw().await?);
+        if self.listing.format.is_data() {
+            return self.listing.format.print(&client.node(id).raw().await?);
         }
         let (node, allocs, view) =
-            (client.node(id).await?, client.node_allocations(id).await?, self.detail.view());
+            (client.node(id).await?, client.node_allocations(id).await?, self.listing.detail.view());
         if self.short {
             return finish(render::node::short(&node, &allocs, &view));
         }
@@ -111,12 +108,12 @@ impl Status {
 
     async fn list(self, client: &Client) -> Exit {
         let running = if self.allocs { Some(running_by_node(client).await?) } else { None };
-        let list = client.nodes().page(&self.paging.page()).maybe("os", self.os.then_some(true));
-        let describe = |nodes: Vec<yurta_model::api::NodeStub>| match self.quiet {
+        let list = client.nodes().maybe("os", self.os.then_some(true));
+        let describe = |nodes: Vec<NodeStub>, view: &View| match self.quiet {
             true => nodes.iter().map(|node| node.id.to_string()).collect::<Vec<_>>().join("\n"),
-            false => render::node::list(&nodes, self.os, running.as_ref(), &self.detail.view()),
+            false => render::node::list(&nodes, self.os, running.as_ref(), view),
         };
-        self.format.show(list, describe).await
+        self.listing.show(list, describe).await
     }
 }
 

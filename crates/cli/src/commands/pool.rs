@@ -5,8 +5,7 @@ use yurta_client::ALL_NAMESPACES;
 
 use crate::console::finish;
 use crate::error::{Error, Exit, Result};
-use crate::flags::{Detail, Format, Paging, Session};
-use crate::render::View;
+use crate::flags::{Format, Listing, Paging, Session};
 use crate::spec::{self, Key, Shape};
 use crate::{exit, input, lookup, render};
 
@@ -64,13 +63,18 @@ pub(super) enum Command {
     },
     /// List a pool's nodes
     Nodes {
+        /// The pool's name or a prefix of it
+        pool: String,
         #[command(flatten)]
-        members: Members,
-        #[command(flatten)]
-        detail: Detail,
+        listing: Listing,
     },
     /// List a pool's jobs
-    Jobs(Members),
+    Jobs {
+        /// The pool's name or a prefix of it
+        pool: String,
+        #[command(flatten)]
+        listing: Listing,
+    },
     /// Write an example node pool file
     Init {
         /// The file to create [default: pool.nomad.hcl or pool.nomad.json]
@@ -82,16 +86,6 @@ pub(super) enum Command {
         #[arg(long)]
         quiet: bool,
     },
-}
-
-#[derive(Debug, clap::Args)]
-pub(super) struct Members {
-    /// The pool's name or a prefix of it
-    pool: String,
-    #[command(flatten)]
-    paging: Paging,
-    #[command(flatten)]
-    format: Format,
 }
 
 impl Command {
@@ -115,16 +109,14 @@ impl Command {
                 client.delete_node_pool(&pool).await?;
                 finish(format_args!("Successfully deleted node pool {pool:?}!"))
             }
-            Self::Nodes { members: Members { pool, paging, format }, detail } => {
-                let list = client.node_pool_nodes(&name_of(&pool).await?).page(&paging.page());
-                format.show(list, |nodes| render::node::list(&nodes, false, None, &detail.view())).await
+            Self::Nodes { pool, listing } => {
+                let list = client.node_pool_nodes(&name_of(&pool).await?);
+                listing.show(list, |nodes, view| render::node::list(&nodes, false, None, view)).await
             }
-            Self::Jobs(Members { pool, paging, format }) => {
-                let list = client.node_pool_jobs(&name_of(&pool).await?).page(&paging.page());
+            Self::Jobs { pool, listing } => {
+                let list = client.node_pool_jobs(&name_of(&pool).await?);
                 let with_namespaces = client.chosen_namespace() == Some(ALL_NAMESPACES);
-                format
-                    .show(list, |jobs| render::job::list(jobs, with_namespaces, &View::current(false)))
-                    .await
+                listing.show(list, |jobs, view| render::job::list(jobs, with_namespaces, view)).await
             }
             Self::Init { file, out, quiet } => {
                 let file = file.unwrap_or_else(|| format!("pool.nomad.{out}"));

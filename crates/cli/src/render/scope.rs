@@ -53,7 +53,8 @@ pub(crate) fn variable(Variable { meta, items }: &Variable, view: &View) -> Stri
 
 /// A variable in the form that `var put` reads.
 pub(crate) fn variable_hcl(Variable { meta, items }: &Variable) -> String {
-    let quote = |text: &str| Value::from(text).to_string().replace("${", "\\u0024{");
+    // An unescaped `${` would have to be closed.
+    let quote = |text: &str| Value::from(text).to_string().replace("${", "$\\u007b");
     let head = fields(pairs![
         "namespace" => quote(&meta.namespace),
         "path" => quote(&meta.path),

@@ -6,7 +6,7 @@ use yurta_client::{ALL_NAMESPACES, Client};
 
 use crate::console::finish;
 use crate::error::{Exit, Result};
-use crate::flags::{Detail, Format, Paging, note_next_page, typed};
+use crate::flags::{Detail, Format, Listing, note_next_page, typed};
 use crate::{lookup, render};
 
 #[derive(Debug, Default, clap::Args)]
@@ -24,26 +24,22 @@ pub(crate) struct Status {
     #[arg(long)]
     all_allocs: bool,
     #[command(flatten)]
-    paging: Paging,
-    #[command(flatten)]
-    format: Format,
-    #[command(flatten)]
-    detail: Detail,
+    listing: Listing,
 }
 
 impl Status {
     /// The command with no other flags.
     pub(crate) fn of(job: Option<String>, detail: Detail) -> Self {
-        Self { job, detail, ..Self::default() }
+        Self { job, listing: Listing { detail, ..Listing::default() }, ..Self::default() }
     }
 
     pub(crate) async fn run(self, client: &Client) -> Exit {
         let Some(prefix) = &self.job else { return self.list(client).await };
         let (client, id) = lookup::job(client, prefix).await?;
-        if self.format.is_data() {
-            return self.format.print(&[self.activity(client, id).await?]);
+        if self.listing.format.is_data() {
+            return self.listing.format.print(&[self.activity(client, id).await?]);
         }
-        let (job, view) = (client.job(&id).await?, self.detail.view());
+        let (job, view) = (client.job(&id).await?, self.listing.detail.view());
         let facts = render::job::facts(&job, &view);
         if self.short {
             return finish(facts);
@@ -60,18 +56,18 @@ impl Status {
 
     async fn list(&self, client: &Client) -> Exit {
         const AT_ONCE: usize = 4;
-        let list = client.jobs().page(&self.paging.page());
-        if !self.format.is_data() {
+
+        if !self.listing.format.is_data() {
             let with_namespaces = client.chosen_namespace() == Some(ALL_NAMESPACES);
             return self
-                .format
-                .show(list, |jobs| render::job::list(jobs, with_namespaces, &self.detail.view()))
+                .listing
+                .show(client.jobs(), |jobs, view| render::job::list(jobs, with_namespaces, view))
                 .await;
         }
-        let jobs = list.reply().await?;
+        let jobs = client.jobs().page(&self.listing.paging.page()).reply().await?;
         let each =
             stream::iter(jobs.value).map(|job| self.activity(client.in_namespace(job.namespace), job.id));
-        let exit = self.format.print(&each.buffered(AT_ONCE).try_collect::<Vec<_>>().await?)?;
+        let exit = self.listing.format.print(&each.buffered(AT_ONCE).try_collect::<Vec<_>>().await?)?;
         note_next_page(jobs.next_token);
         Ok(exit)
     }
