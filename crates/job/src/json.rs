@@ -41,10 +41,11 @@ fn entries(record: &dyn Record) -> Vec<(&'static str, View<'_>)> {
         }
         false => field.flags.omit_empty && value.is_zero(),
     };
+    let key = |field: &Field| if field.flags.stored_as_diff && !is_draft { field.diff } else { field.json };
     record
         .fields()
         .filter(|(field, value)| !is_left_out(field, value))
-        .map(|(field, value)| (field.json, as_go_writes_it(field, value)))
+        .map(|(field, value)| (key(field), as_go_writes_it(field, value)))
         .collect()
 }
 
@@ -78,7 +79,10 @@ impl Decoder {
             (Slot::Bool(slot), Value::Bool(value), _) => *slot = *value,
             (Slot::Number(slot), _, Some(number)) => outcome = slot.set(number),
             (Slot::Duration(slot), _, Some(nanos)) => *slot = crate::Duration::from_nanos(nanos),
-            (Slot::Text(slot), Value::String(text), _) => outcome = slot.set(text),
+            // Nomad stores a check's type in whatever case it was given.
+            (Slot::Text(slot), Value::String(text), _) => {
+                outcome = slot.set(text).or_else(|misfit| slot.set(&text.to_lowercase()).or(Err(misfit)));
+            }
             (Slot::List(list), Value::Array(items), _) => {
                 list.clear();
                 for (index, item) in items.iter().enumerate() {

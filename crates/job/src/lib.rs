@@ -17,6 +17,8 @@ mod path;
 mod problem;
 mod resolve;
 mod schema;
+#[cfg(test)]
+mod tests;
 mod unsupported;
 mod validate;
 

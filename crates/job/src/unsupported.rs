@@ -59,7 +59,11 @@ const FEATURES: &[(&str, Outcome, UsedBy)] = &[
     ("sysbatch jobs", Blocks, UsedBy::Job(|job| job.kind == JobKind::Sysbatch)),
     ("`periodic` launches", Blocks, UsedBy::Job(Job::is_periodic)),
     ("dispatching `parameterized` jobs", Blocks, UsedBy::Job(|job| job.parameterized_job.is_some())),
-    ("`multiregion` jobs", Blocks, UsedBy::Job(|job| job.multiregion.is_some())),
+    (
+        "`multiregion` jobs",
+        Blocks,
+        UsedBy::Job(|job| job.multiregion.iter().any(|it| !it.regions.is_empty())),
+    ),
     (
         "network modes other than `host`",
         Blocks,
@@ -85,6 +89,7 @@ const FEATURES: &[(&str, Outcome, UsedBy)] = &[
     ("reserving whole `cores`", Blocks, UsedBy::Task(|task| task.resources.cores > 0)),
     ("`numa` affinity", Blocks, UsedBy::Task(wants_numa)),
     ("`schedule` blocks", Blocks, UsedBy::Task(|task| task.schedule.is_some())),
+    ("sizing the `secrets` folder", Warns, UsedBy::Task(|task| task.resources.secrets_mb > 0)),
     ("`action` blocks", Warns, UsedBy::Task(|task| !task.actions.is_empty())),
     ("`consul` blocks", Warns, UsedBy::Group(uses_consul_block)),
 ];

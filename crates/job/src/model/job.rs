@@ -99,8 +99,8 @@ pub struct Job {
     /// What the job is known by.
     #[spec(key, on_change = Replace)]
     pub id: String,
-    /// A name for people. It defaults to the ID.
-    #[spec(on_change = InPlace)]
+    /// A name for people, which tasks see as `NOMAD_JOB_NAME`. It defaults to the ID.
+    #[spec(on_change = Restart)]
     pub name: String,
     /// Which scheduler runs it.
     #[spec(json = "Type", hcl = "type", on_change = Replace)]
@@ -269,7 +269,7 @@ pub struct ParameterizedJob {
 pub struct Multiregion {
     /// The pace of the rollout.
     #[spec(block)]
-    pub strategy: Option<MultiregionStrategy>,
+    pub strategy: MultiregionStrategy,
     /// The regions, in the order of the rollout.
     #[spec(block = "region", diff = "Region")]
     pub regions: Vec<MultiregionRegion>,
@@ -293,7 +293,7 @@ pub struct MultiregionRegion {
     #[spec(label, key)]
     pub name: String,
     /// The count of groups whose own is zero.
-    #[spec(nullable)]
+    #[spec(nullable, default = 1)]
     pub count: u32,
     /// Replaces the job's datacenters.
     #[spec(unordered)]
@@ -324,5 +324,6 @@ pub struct UiLink {
     #[spec(key)]
     pub label: String,
     /// Where it leads.
+    #[spec(diff = "Url", stored_as_diff)]
     pub url: String,
 }

@@ -84,7 +84,6 @@ pub struct Template {
 #[spec(nullable, on_change = Restart)]
 pub struct ChangeScript {
     /// The program.
-    #[spec(eager)]
     pub command: String,
     /// Its arguments.
     #[spec(may_hold_secrets)]

@@ -42,9 +42,7 @@ impl<'a> Decoder<'a> {
         let title = title(&block);
         block.labels.clear();
         self.record(block, &mut job, &Place { path: root, title });
-        if let Err(error) = sugar::hand_down(&mut job) {
-            self.diagnostics.push(error.at(span));
-        }
+        sugar::hand_down(&mut job, span, self.diagnostics);
         job
     }
 

@@ -143,7 +143,7 @@ fn drop_idle_operators(constraint: &mut Body, diagnostics: &mut Diagnostics) {
 }
 
 /// Moves the `vault` and `secret` blocks of the job and its groups into the tasks.
-pub(super) fn hand_down(job: &mut JobDraft) -> Result<(), Diagnostic> {
+pub(super) fn hand_down(job: &mut JobDraft, span: Span, diagnostics: &mut Diagnostics) {
     const MAX_COPIED_MIB: usize = 32;
     let weight = |node: &dyn Node| serde_json::to_vec(&node.view()).map_or(0, |json| json.len());
     let (job_vault, job_secrets) = (job.vault.take(), job.secrets.take());
@@ -154,9 +154,9 @@ pub(super) fn hand_down(job: &mut JobDraft) -> Result<(), Diagnostic> {
         for task in group.tasks.iter_mut().flatten() {
             copied += each;
             if copied > MAX_COPIED_MIB << 20 {
-                return Err(Diagnostic::error(format!(
-                    "the `vault` and `secret` blocks that tasks inherit are past the limit of {MAX_COPIED_MIB} MiB"
-                )));
+                let message =
+                    format!("what tasks inherit of `vault` and `secret` is past {MAX_COPIED_MIB} MiB");
+                return diagnostics.push(Diagnostic::error(message).at(span));
             }
             task.vault = task.vault.take().or_else(|| vault.as_ref().or(job_vault.as_ref()).cloned());
             for secret in secrets.iter().chain(&job_secrets).flatten() {
@@ -164,5 +164,4 @@ pub(super) fn hand_down(job: &mut JobDraft) -> Result<(), Diagnostic> {
             }
         }
     }
-    Ok(())
 }

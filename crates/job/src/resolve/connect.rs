@@ -11,24 +11,30 @@ use crate::{
     Resources, Service, SidecarTask, Task, TaskGroup,
 };
 
-/// The search for a service's task is linear, and no real group comes near this many proxies.
-pub(crate) const MAX_CONNECT_SERVICES: usize = 1000;
+/// Each is looked up among the group's tasks or ports, so the work grows with the square.
+pub(crate) const MAX_CONNECT_PARTS: usize = 1000;
+
+/// How many Connect services and exposed checks the group has.
+pub(crate) fn connect_parts(group: &TaskGroup) -> usize {
+    let services = group.services.iter().filter(|service| service.connect.is_some());
+    services.map(|service| 1 + service.checks.iter().filter(|check| check.expose).count()).sum()
+}
 
 pub(super) fn inject(group: &mut TaskGroup, job_id: &str, job_name: &str) {
+    // Validation refuses such a group.
+    if connect_parts(group) > MAX_CONNECT_PARTS {
+        return;
+    }
     let mut services = std::mem::take(&mut group.services);
     let group_name = group.name.clone();
     let known =
         [("${NOMAD_JOB_ID}", job_id), ("${NOMAD_JOB_NAME}", job_name), ("${NOMAD_GROUP_NAME}", &group_name)];
-    for service in services.iter_mut().filter(|service| service.connect.is_some()).take(MAX_CONNECT_SERVICES)
-    {
+    for service in services.iter_mut().filter(|service| service.connect.is_some()) {
         // The name is needed now, before a node could interpolate it.
         service.name = substitute(&service.name, &known);
         inject_for(service, group);
     }
-    services
-        .iter_mut()
-        .take(MAX_CONNECT_SERVICES)
-        .for_each(|service| expose_checks(service, &mut group.networks));
+    services.iter_mut().for_each(|service| expose_checks(service, &mut group.networks));
     group.services = services;
 }
 
@@ -55,10 +61,10 @@ fn inject_for(service: &mut Service, group: &mut TaskGroup) {
         let on_host = group.networks.first().is_none_or(Network::is_host);
         bind_gateway(gateway, on_host);
         let task = proxy_task(group, role, name);
-        if on_host && task.driver != "raw_exec" {
+        customize(task, connect.sidecar_task.as_ref());
+        if on_host && matches!(task.driver.as_str(), "docker" | "podman") {
             task.config.entry("network_mode".to_owned()).or_insert_with(|| "host".into());
         }
-        customize(task, connect.sidecar_task.as_ref());
     } else if connect.native {
         let only = group.tasks.len() == 1 && task_name.is_empty();
         if let Some(task) = group.tasks.iter_mut().find(|task| only || task.name == *task_name) {
@@ -128,7 +134,9 @@ fn customize(task: &mut Task, changes: Option<&SidecarTask>) {
     task.kill_timeout = changes.kill_timeout;
     task.shutdown_delay = changes.shutdown_delay;
     task.volume_mounts = changes.volume_mounts;
-    task.identities = changes.identities;
+    if !changes.identities.is_empty() {
+        task.identities = changes.identities;
+    }
 }
 
 /// Inside its own network a gateway cannot bind the node's address, so it listens on all.
@@ -171,7 +179,7 @@ fn expose_checks(service: &mut Service, networks: &mut [Network]) {
     let port = networks.iter().flat_map(Network::ports).find(|port| port.label == service.port_label);
     let inner = port.and_then(|port| if port.to > 0 { port.to.try_into().ok() } else { Some(port.value) });
     let local_path_port = inner.or_else(|| service.port_label.parse().ok()).unwrap_or_default();
-    for check in service.checks.iter_mut().filter(|check| check.expose).take(MAX_CONNECT_SERVICES) {
+    for check in service.checks.iter_mut().filter(|check| check.expose) {
         if check.port_label.is_empty() {
             check.port_label = format!("svc_{}_ck_{:06x}", service.name, fingerprint(check));
             add_port(networks, check.port_label.clone());

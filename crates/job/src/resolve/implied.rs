@@ -47,7 +47,7 @@ pub(super) fn constrain(group: &mut TaskGroup) {
     let implied = of_group(group);
     add(&mut group.constraints, implied);
     for task in &mut group.tasks {
-        let implied = for_consul(&task.services).into_iter().chain(for_partition(task.consul.as_ref()));
+        let implied = for_partition(task.consul.as_ref()).into_iter().chain(for_consul(&task.services));
         add(&mut task.constraints, implied.collect());
     }
 }
@@ -65,7 +65,7 @@ pub(super) fn at_least(attribute: &str, version: &str) -> Constraint {
 fn of_group(group: &TaskGroup) -> Vec<Constraint> {
     let tasks = || group.tasks.iter();
     let native = || group.all_services().filter(|service| service.provider == ServiceProvider::Nomad);
-    let mut implied = vec![];
+    let mut implied = Vec::from_iter(for_partition(group.consul.as_ref()));
     if tasks().any(|task| task.vault.is_some()) {
         implied.push(at_least("vault.version", "0.6.1"));
     }
@@ -104,7 +104,6 @@ fn of_group(group: &TaskGroup) -> Vec<Constraint> {
     {
         implied.push(at_least("nomad.version", "1.7.0-a"));
     }
-    implied.extend(for_partition(group.consul.as_ref()));
     implied
 }
 

@@ -7,17 +7,22 @@ use crate::{
     UpdateStrategyDraft,
 };
 
-/// Names are copied into other fields, so long ones could multiply a job's size.
+/// Names and words are copied into other fields, so long ones could multiply a job's size.
 const MAX_NAME: usize = 1024;
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
 pub(super) fn check_names(job: &JobDraft) -> Result<(), Rejected> {
     let mut names = vec![&job.id, &job.name, &job.namespace];
+    names.extend(job.update.as_ref().map(|update| &update.health_check));
+    names.extend(job.migrate.as_ref().map(|migrate| &migrate.health_check));
+    names.extend(job.reschedule.as_ref().map(|policy| &policy.delay_function));
     for group in job.task_groups.iter().flatten() {
         let tasks = || group.tasks.iter().flatten();
         let services = group.services.iter().chain(tasks().flat_map(|task| &task.services)).flatten();
         names.push(&group.name);
-        names.extend(tasks().map(|task| &task.name).chain(services.map(|service| &service.name)));
+        names.extend(group.restart_policy.as_ref().map(|policy| &policy.mode));
+        names.extend(tasks().map(|task| &task.name));
+        names.extend(services.flat_map(|service| [&service.name, &service.task_name, &service.on_update]));
     }
     let Some(name) = names.into_iter().flatten().find(|name| name.len() > MAX_NAME) else { return Ok(()) };
     let message = format!("has a name past the limit of {MAX_NAME} bytes: {}", crate::path::quoted(name));
@@ -56,7 +61,6 @@ pub(super) fn inherit(job: &mut JobDraft, context: &Context) {
     }
     default_to(&mut job.name, job.id.as_deref().unwrap_or_default());
     job.priority = job.priority.filter(|priority| *priority != 0).or(Some(context.default_priority.into()));
-    job.multiregion.take_if(|all| all.strategy.is_none() && all.regions.as_ref().is_none_or(Vec::is_empty));
 
     let kind: JobKind = given(&job.kind).and_then(|kind| kind.parse().ok()).unwrap_or_default();
     if !kind.is_batch() {
@@ -168,14 +172,8 @@ fn inherit_in_service(service: &mut ServiceDraft, names: Names<'_>) {
     }
     for check in service.checks.iter_mut().flatten() {
         default_to(&mut check.name, &format!("service: {name:?} check"));
-        // A word that is too long to be one is reported at the service.
-        default_to(
-            &mut check.on_update,
-            given(&service.on_update).filter(|word| word.len() < 32).unwrap_or_default(),
-        );
-        if let Some(task) = names.task {
-            default_to(&mut check.task_name, task);
-        }
+        default_to(&mut check.on_update, given(&service.on_update).unwrap_or_default());
+        default_to(&mut check.task_name, given(&service.task_name).unwrap_or_default());
         check.kind.iter_mut().for_each(|kind| kind.make_ascii_lowercase());
         let own = check.check_restart.take().map(|own| CheckRestartDraft {
             limit: own.limit.filter(|limit| *limit != 0),

@@ -10,7 +10,7 @@ mod retired;
 use std::collections::BTreeMap;
 
 pub use canonical::canonicalize;
-pub(crate) use connect::MAX_CONNECT_SERVICES;
+pub(crate) use connect::{MAX_CONNECT_PARTS, connect_parts};
 
 use crate::schema::{Node, copy, overlay};
 use crate::{Findings, Identity, Job, JobDraft, Path, Rejected, validate};

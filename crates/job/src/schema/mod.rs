@@ -66,6 +66,8 @@ pub(crate) struct Flags {
     pub hcl_only: bool,
     /// Set by a server, so left out of a draft's JSON.
     pub stored_only: bool,
+    /// The stored JSON capitalises it as a plan does, not as a draft does.
+    pub stored_as_diff: bool,
     /// A draft's JSON has null when it is not given, and so zero is a value of its own. Otherwise
     /// zero stands for "not given". `plain` undoes the struct's `nullable`.
     pub nullable: bool,
@@ -93,6 +95,7 @@ impl Flags {
         json_only: false,
         hcl_only: false,
         stored_only: false,
+        stored_as_diff: false,
         nullable: false,
         omit_unset: false,
         omit_empty: false,

@@ -4,16 +4,14 @@ use std::collections::HashSet;
 
 use super::At;
 use super::group::Surroundings;
-use crate::resolve::MAX_CONNECT_SERVICES;
+use crate::resolve::{MAX_CONNECT_PARTS, connect_parts};
 use crate::{Connect, Gateway, Service, Upstream};
 
 pub(super) fn check(around: &Surroundings<'_>, at: &At<'_>) {
     let services = &around.group.services;
-    let count = services.iter().filter(|service| service.connect.is_some()).count();
-    at.require(
-        count <= MAX_CONNECT_SERVICES,
-        format_args!("is past the limit of {MAX_CONNECT_SERVICES} Connect services"),
-    );
+    let message =
+        format_args!("is past the limit of {MAX_CONNECT_PARTS} Connect services and exposed checks");
+    at.require(connect_parts(around.group) <= MAX_CONNECT_PARTS, message);
     let mut listeners = HashSet::new();
     for (service, at) in at.each("Services", services) {
         let has_sidecar = service.connect.as_ref().is_some_and(|connect| connect.sidecar_service.is_some());

@@ -88,8 +88,7 @@ fn check_parameterized(parameterized: &ParameterizedJob, at: &At<'_>) {
 }
 
 fn check_multiregion(multiregion: &Multiregion, at: &At<'_>) {
-    if let Some(strategy) = &multiregion.strategy {
-        at.field("Strategy").field("OnFailure").one_of(&strategy.on_failure, &["", "fail_all", "fail_local"]);
-    }
+    let strategy = &multiregion.strategy;
+    at.field("Strategy").field("OnFailure").one_of(&strategy.on_failure, &["", "fail_all", "fail_local"]);
     at.distinct("Regions", &multiregion.regions, "name", |region| &region.name);
 }

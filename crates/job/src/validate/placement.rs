@@ -90,8 +90,8 @@ fn check_value(operator: Operator, value: &str, at: &At<'_>) {
 }
 
 fn check_regexp(pattern: &str, at: &At<'_>) {
-    // A reference is replaced with the node's value before it is compiled.
-    if pattern.starts_with("${") {
+    // What a reference stands for is known only on a node.
+    if pattern.contains("${") {
         return;
     }
     if let Err(error) = RegexBuilder::new(pattern).size_limit(1 << 20).build() {

@@ -23,11 +23,11 @@ pub(super) fn check_group(around: &Surroundings<'_>, at: &At<'_>) {
         let message = "cannot be \"driver\" in a group's service";
         at.field("AddressMode").require(service.address_mode != AddressMode::Driver, message);
         for (check, at) in at.each("Checks", &service.checks) {
-            let has_task = !check.task_name.is_empty() || !service.task_name.is_empty();
-            at.field("TaskName")
-                .require(has_task || check.kind != CheckKind::Script, "is required for a script check");
-            if !check.task_name.is_empty() {
-                at.field("TaskName").refers_to("task", &check.task_name, &around.tasks);
+            match check.task_name.as_str() {
+                "" => at
+                    .field("TaskName")
+                    .require(check.kind != CheckKind::Script, "is required for a script check"),
+                task => at.field("TaskName").refers_to("task", task, &around.tasks),
             }
         }
     }
@@ -77,7 +77,7 @@ fn check_service(service: &Service, at: &At<'_>) {
     }
     for (check, at) in at.each("Checks", &service.checks) {
         let has_port = !check.port_label.is_empty() || !service.port_label.is_empty();
-        let needs_port = matches!(check.kind, CheckKind::Tcp | CheckKind::Http);
+        let needs_port = check.kind != CheckKind::Script;
         at.require(has_port || !needs_port, "needs a `port`, here or in its service");
         check_check(check, &at);
         check_provider(check, is_native, &at);
@@ -140,6 +140,10 @@ fn check_provider(check: &Check, is_native: bool, at: &At<'_>) {
         at.field("Method").one_of(&check.method.to_uppercase(), &METHODS);
         let message = "can be \"ignore_warnings\" only in a Consul service";
         at.field("OnUpdate").require(check.on_update != OnUpdate::IgnoreWarnings, message);
+        let ignores_warnings = check.check_restart.as_ref().is_some_and(|restart| restart.ignore_warnings);
+        at.field("CheckRestart")
+            .field("IgnoreWarnings")
+            .require(!ignores_warnings, "is only for Consul services");
         at.field("TLSServerName").require(check.tls_server_name.is_empty(), "is only for Consul services");
     }
 }
