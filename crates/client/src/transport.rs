@@ -62,7 +62,11 @@ impl Transport {
 /// Fetches a URL that is not the agent's, so with none of its credentials.
 pub async fn download(url: &str) -> Result<ByteStream> {
     let request = build(builder())?.get(url);
-    let response = crate::client::accepted(crate::client::send(request, url).await?).await?;
+    let response = crate::client::send(request, url).await?;
+    if !response.status().is_success() {
+        // The body is a web page, not a reason.
+        return Err(Error::Status { status: response.status(), message: String::new() });
+    }
     Ok(crate::files::body(response, url.to_owned()))
 }
 
