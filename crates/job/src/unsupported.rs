@@ -76,6 +76,7 @@ const FEATURES: &[(&str, Outcome, UsedBy)] = &[
         Warns,
         UsedBy::Group(|group| group.all_services().next().is_some()),
     ),
+    ("sharing a port by `ignore_collision`", Warns, UsedBy::Group(shares_port)),
     ("a `sticky` ephemeral disk", Warns, UsedBy::Group(|group| group.ephemeral_disk.sticky)),
     ("migrating an ephemeral disk", Warns, UsedBy::Group(|group| group.ephemeral_disk.migrate)),
     ("`disconnect` blocks", Warns, UsedBy::Group(|group| group.disconnect.is_some())),
@@ -96,6 +97,10 @@ const FEATURES: &[(&str, Outcome, UsedBy)] = &[
 
 fn networks(group: &TaskGroup) -> impl Iterator<Item = &Network> {
     group.networks.iter().chain(group.tasks.iter().flat_map(|task| &task.resources.networks))
+}
+
+fn shares_port(group: &TaskGroup) -> bool {
+    networks(group).flat_map(Network::ports).any(|port| port.ignore_collision)
 }
 
 fn exposes_identity(task: &Task) -> bool {
