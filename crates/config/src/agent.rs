@@ -61,7 +61,6 @@ impl AgentConfig {
         config.client.gc_disk_usage_threshold = 99.0;
         config.client.gc_inode_usage_threshold = 99.0;
         config.plugins.raw_exec.enabled = true;
-        config.plugins.docker.volumes.enabled = true;
         config.telemetry.prometheus_metrics = true;
         config.telemetry.publish_allocation_metrics = true;
         config.telemetry.publish_node_metrics = true;

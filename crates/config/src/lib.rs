@@ -17,6 +17,8 @@ mod plugins;
 mod reader;
 mod scalar;
 mod server;
+#[cfg(test)]
+mod tests;
 
 pub use address::Endpoints;
 pub use agent::{Acl, Addresses, AgentConfig, Limits, LogLevel, Ports, Telemetry, Tls};

@@ -38,8 +38,13 @@ impl Setting for Plugins {
 
 /// As in Nomad, a later `config` replaces all of an earlier one.
 fn configure<S: Section + Setting>(driver: &mut S, body: &Body, reader: &mut Reader) {
-    if body.blocks_of("config").next().is_some() {
+    if let Some(config) = body.blocks_of("config").next() {
         *driver = S::default();
+        let path = reader.path();
+        if reader.places.insert(path.clone(), config.span).is_some() {
+            let message = format!("this replaces all earlier settings of `{path}`");
+            reader.diagnostics.push(Diagnostic::warning(message).at(config.span));
+        }
     }
     for item in Item::all(body) {
         reader.within(item.name(), |reader| match item.name() {

@@ -184,6 +184,7 @@ impl Reader {
             Item::Block(Block { labels, body, .. }) if labels.is_empty() && body.attributes.is_empty() => {
                 body.blocks.iter().map(|inner| (inner.kind.as_str(), inner.span, &inner.body)).collect()
             }
+            Item::Attribute(attribute) if attribute.value.as_ref().is_some_and(is_nothing) => Vec::new(),
             _ => {
                 let name = item.name();
                 self.error(

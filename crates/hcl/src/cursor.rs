@@ -1,8 +1,8 @@
 //! The scanning that HCL2, HCL1 and JSON have in common.
 
-use crate::limits::{Limit, MAX_DEPTH, MAX_TERMS};
+use crate::limits::{Limit, MAX_DEPTH, MAX_NAME_BYTES, MAX_TERMS};
 use crate::render::clip;
-use crate::{Diagnostic, FileId, Span};
+use crate::{Diagnostic, FileId, Label, Span};
 
 /// The result of reading something. After an error nothing more is read.
 pub(crate) type Parsed<T> = Result<T, Box<Diagnostic>>;
@@ -85,6 +85,16 @@ impl<'a> Cursor<'a> {
 
     pub(crate) fn name(&mut self) -> Option<&'a str> {
         self.rest().starts_with(starts_name).then(|| self.take_chars(continues_name))
+    }
+
+    /// The name `text`, which was written from `start` up to here.
+    pub(crate) fn label(&self, text: impl Into<String>, start: usize) -> Parsed<Label> {
+        let (text, span) = (text.into(), self.since(start));
+        if text.len() > MAX_NAME_BYTES {
+            let message = format!("this name is over the limit of {MAX_NAME_BYTES} bytes");
+            return Err(Diagnostic::error(message).at(span).into());
+        }
+        Ok(Label { text, span })
     }
 
     /// Digits, with a fraction and an exponent if they follow.

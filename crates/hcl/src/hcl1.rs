@@ -92,9 +92,6 @@ impl Entry {
     }
 }
 
-/// A key is copied for each object in its list, so its length must be bounded.
-const MAX_KEY_BYTES: usize = 512;
-
 struct Reader<'a> {
     cursor: Cursor<'a>,
     json: bool,
@@ -152,13 +149,7 @@ impl Reader<'_> {
         } else {
             return Err(self.cursor.unexpected(expected).into());
         };
-        let span = self.cursor.since(start);
-        if text.len() > MAX_KEY_BYTES {
-            return Err(Diagnostic::error(format!("this key is over the limit of {MAX_KEY_BYTES} bytes"))
-                .at(span)
-                .into());
-        }
-        Ok(Label { text, span })
+        self.cursor.label(text, start)
     }
 
     fn node(&mut self) -> Parsed<Node> {

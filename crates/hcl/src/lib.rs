@@ -16,6 +16,8 @@ mod number;
 mod render;
 mod source;
 mod syntax;
+#[cfg(test)]
+mod tests;
 mod types;
 mod value;
 

@@ -8,6 +8,8 @@ use crate::{Diagnostic, Span, Value};
 pub(crate) const MAX_DEPTH: usize = 128;
 /// How many blocks, attributes and terms one file may have.
 pub(crate) const MAX_TERMS: usize = 500_000;
+/// Names and labels are copied into messages and for each repeated block.
+pub(crate) const MAX_NAME_BYTES: usize = 1024;
 const MAX_STEPS: usize = 1_000_000;
 const MAX_BYTES: usize = 128 << 20;
 /// What each value counts for, beside its text.

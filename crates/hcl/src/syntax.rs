@@ -142,8 +142,8 @@ impl<'a> Parser<'a> {
     fn name(&mut self, expected: &str) -> Parsed<Label> {
         self.skip()?;
         let start = self.cursor.at;
-        let text = self.cursor.name().ok_or_else(|| self.cursor.unexpected(expected))?.to_owned();
-        Ok(Label { text, span: self.cursor.since(start) })
+        let text = self.cursor.name().ok_or_else(|| self.cursor.unexpected(expected))?;
+        self.cursor.label(text, start)
     }
 
     fn eat(&mut self, token: &str) -> Parsed<bool> {

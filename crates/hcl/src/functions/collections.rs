@@ -23,7 +23,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     ("lookup", 3..=3, lookup),
     ("merge", 0..=MANY, merge),
     ("range", 1..=3, range),
-    ("reverse", 1..=1, |mut a| Ok(a.take_list(0)?.into_iter().rev().collect())),
+    ("reverse", 1..=1, reverse),
     ("setintersection", 1..=MANY, |a| {
         combine_sets(a, |ours, theirs| ours.retain(|item| theirs.contains(item)))
     }),
@@ -152,6 +152,14 @@ fn range(arguments: Arguments<'_>) -> Outcome {
         return Err(failed(format!("it would give more than the limit of {MAX_LENGTH} numbers")));
     }
     Ok(numbers.into_iter().collect())
+}
+
+/// Nomad's manual has this reverse a list, while its program reverses a string. Both work here.
+fn reverse(arguments: Arguments<'_>) -> Outcome {
+    match arguments.get(0).to_list() {
+        Ok(items) => Ok(items.into_iter().rev().cloned().collect()),
+        Err(_) => super::strings::strrev(arguments),
+    }
 }
 
 fn combine_sets(mut arguments: Arguments<'_>, combine: fn(&mut BTreeSet<Value>, BTreeSet<Value>)) -> Outcome {

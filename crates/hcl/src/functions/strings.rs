@@ -14,7 +14,7 @@ pub(super) const FUNCTIONS: &[Function] = &[
     ("replace", 3..=3, |a| replace(&a, &a.text(0)?, &a.text(1)?, &a.text(2)?)),
     ("split", 2..=2, split),
     ("strlen", 1..=1, |a| Ok(count(characters(&a, &a.text(0)?)?.len()))),
-    ("strrev", 1..=1, |a| Ok(characters(&a, &a.text(0)?)?.into_iter().rev().collect::<String>().into())),
+    ("strrev", 1..=1, strrev),
     ("substr", 3..=3, substr),
     ("title", 1..=1, title),
     ("trim", 2..=2, trim),
@@ -31,6 +31,10 @@ pub(super) const FUNCTIONS: &[Function] = &[
 pub(super) fn characters<'t>(arguments: &Arguments<'_>, text: &'t str) -> Outcome<Vec<&'t str>> {
     arguments.budget.work(text.len() / 2)?;
     Ok(text.graphemes(true).collect())
+}
+
+pub(super) fn strrev(arguments: Arguments<'_>) -> Outcome {
+    Ok(characters(&arguments, &arguments.text(0)?)?.into_iter().rev().collect::<String>().into())
 }
 
 fn recase(text: &str, change: impl FnMut(char) -> char) -> String {

@@ -6,6 +6,8 @@ use super::{Arguments, Blame, Function, Outcome};
 
 pub(super) const FUNCTIONS: &[Function] = &[("formatdate", 2..=2, formatdate), ("timeadd", 2..=2, timeadd)];
 
+const PARSE_STEPS: usize = 20;
+
 pub(super) fn parse(text: &str) -> Option<ZonedDateTime> {
     let text = text.strip_suffix('Z').map_or_else(|| text.to_owned(), |utc| format!("{utc}+00:00"));
     ZonedDateTime::strptime("%Y-%m-%dT%H:%M:%S%.f%:z", text).ok()
@@ -22,6 +24,7 @@ fn timestamp(arguments: &Arguments<'_>, index: usize) -> Outcome<ZonedDateTime> 
 }
 
 fn timeadd(arguments: Arguments<'_>) -> Outcome {
+    arguments.budget.work(PARSE_STEPS)?;
     let text = arguments.text(1)?;
     let duration = if text == "0" { Ok(SignedDuration::ZERO) } else { text.parse() };
     let duration = duration.map_err(|_| arguments.wrong(1, "a duration such as \"1h30m\""))?;
@@ -31,7 +34,7 @@ fn timeadd(arguments: Arguments<'_>) -> Outcome {
 /// A run of one letter stands for a part of the time. Text in single quotes stands for itself.
 fn formatdate(arguments: Arguments<'_>) -> Outcome {
     let (pattern, time) = (arguments.text(0)?, timestamp(&arguments, 1)?);
-    arguments.budget.work(pattern.len())?;
+    arguments.budget.work(PARSE_STEPS + pattern.len())?;
     let (mut result, mut rest, mut quoted) = (String::new(), &*pattern, false);
     while let Some(c) = rest.chars().next() {
         let mut after = &rest[c.len_utf8()..];

@@ -6,6 +6,8 @@ use crate::limits::{Budget, Limit};
 
 /// A quoted string is folded at the first space beyond this column.
 const WIDTH: usize = 80;
+/// A longer key needs a `?` before it.
+const MAX_SIMPLE_KEY: usize = 128;
 
 pub(super) fn encode(arguments: Arguments<'_>) -> Outcome {
     let mut writer = Writer { out: String::new(), column: 0, budget: arguments.budget };
@@ -69,6 +71,13 @@ impl Writer<'_> {
     }
 
     fn entry(&mut self, key: &str, item: &Value, indent: usize) -> Result<(), Limit> {
+        if key.len() > MAX_SIMPLE_KEY || key.contains(['\n', '\r']) {
+            self.put("? ");
+            self.value(&key.into(), indent + 2)?;
+            self.line(indent)?;
+            self.put(": ");
+            return self.value(item, indent + 2);
+        }
         self.quoted(key, None)?;
         self.put(":");
         let is_list = item.to_list().is_ok_and(|items| !items.is_empty());

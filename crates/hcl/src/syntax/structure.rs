@@ -18,6 +18,13 @@ struct Enclosing<'a> {
 
 impl Parser<'_> {
     pub(super) fn file(&mut self) -> Parsed<Body> {
+        self.cursor.skip(true)?;
+        if self.cursor.sees("{") {
+            let error = Diagnostic::error("this file is JSON, not HCL").at(self.cursor.here());
+            return Err(error
+                .help("pass -json for a job in the API's form; HCL's own JSON syntax is not read")
+                .into());
+        }
         self.body(None)
     }
 
@@ -58,7 +65,7 @@ impl Parser<'_> {
         let start = self.name("an argument or a block")?.span.start;
         let bare = !self.cursor.sees(".");
         self.cursor.take_chars(|c| continues_name(c) || c == '.');
-        Ok((Label { text: self.cursor.text_since(start).to_owned(), span: self.cursor.since(start) }, bare))
+        Ok((self.cursor.label(self.cursor.text_since(start), start)?, bare))
     }
 
     fn quoted_label(&mut self) -> Parsed<Label> {
@@ -71,7 +78,7 @@ impl Parser<'_> {
                 .help("use a `dynamic` block with `labels`, or set `name` inside the block")
                 .into());
         };
-        Ok(Label { text, span })
+        self.cursor.label(text, start)
     }
 
     fn attribute(&mut self, name: Label) -> Parsed<Attribute> {

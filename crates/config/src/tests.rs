@@ -1,0 +1,206 @@
+//! Tests from the text of files to the settings, or to a message.
+
+use std::fs;
+use std::path::Path;
+use std::time::Duration;
+
+use crate::load::Loader;
+use crate::machine::Network;
+use crate::{AgentConfig, ConfigError, Loaded, LogLevel, Overrides, load};
+
+const BASE: &str = r#"
+data_dir  = "/var/yurta"
+bind_addr = "127.0.0.1"
+server { enabled = true }
+client { enabled = true }
+"#;
+
+fn merge(files: &[&str], overrides: Overrides) -> Result<Loaded, ConfigError> {
+    let mut loader = Loader::new(overrides);
+    for (index, text) in files.iter().enumerate() {
+        loader.add(&format!("{index}.hcl"), text);
+    }
+    loader.finish(&Network { interfaces: Vec::new(), look_up: |_| None })
+}
+
+#[track_caller]
+fn over_base(files: &[&str]) -> Loaded {
+    merge(&[&[BASE], files].concat(), Overrides::default()).unwrap_or_else(|error| panic!("{error}"))
+}
+
+#[track_caller]
+fn assert_refused(files: &[&str], words: &str) {
+    let report = merge(files, Overrides::default()).unwrap_err().to_string();
+    assert!(report.contains(words) && report.matches("error:").count() == 1, "{report}");
+}
+
+const HCL: &str = r#"
+log_level = "warn"
+ports { http = 80 }
+server { job_gc_threshold = "1h30m", job_max_source_size = "2KiB" }
+client {
+  options = { "driver.allowlist" = "docker, raw_exec" }
+  meta { "rack.row" = 7 }
+  reserved { reserved_ports = "22,80-81" }
+  host_volume "certs" { path = "/etc/ssl", read_only = true }
+}
+plugin "docker" { config { gc { image = false } } }
+vault { default_identity { aud = ["vault.io"], ttl = "1h" } }
+"#;
+
+const JSON: &str = r#"{
+  "log_level": "warn",
+  "ports": {"http": 80},
+  "server": [{"job_gc_threshold": "1h30m", "job_max_source_size": "2KiB"}],
+  "client": {
+    "options": {"driver.allowlist": "docker, raw_exec"},
+    "meta": {"rack.row": "7"},
+    "reserved": {"reserved_ports": "22,80-81"},
+    "host_volume": [{"certs": {"path": "/etc/ssl", "read_only": true}}],
+    "host_network": []
+  },
+  "plugin": {"docker": {"config": {"gc": {"image": false}}}},
+  "vault": {"default_identity": {"aud": ["vault.io"], "ttl": "1h"}}
+}"#;
+
+#[test]
+fn a_file_sets_what_it_names_and_leaves_the_rest() {
+    let Loaded { config, warnings } = over_base(&[HCL]);
+    assert_eq!(warnings, [""; 0]);
+    assert_eq!(config.log_level, LogLevel::Warn);
+    assert_eq!(config.endpoints.advertise_http.to_string(), "127.0.0.1:80");
+    assert_eq!((config.server.job_gc_threshold.as_secs(), config.server.job_max_source_size), (5400, 2048));
+    assert_eq!(config.alloc_dir(), Path::new("/var/yurta/alloc"));
+    let client = &config.client;
+    assert!(client.options.allows_driver("raw_exec") && !client.options.allows_driver("exec"));
+    assert_eq!((&*client.meta["rack.row"], &*client.reserved.reserved_ports), ("7", &[22, 80, 81][..]));
+    assert!(client.host_volumes["certs"].read_only);
+    assert!(!config.plugins.docker.gc.image && config.plugins.docker.gc.container);
+    assert_eq!(config.vault.default_identity.unwrap().ttl, Some(Duration::from_secs(3600)));
+}
+
+#[test]
+fn json_and_a_file_from_windows_mean_the_same() {
+    let windows = format!("\u{feff}{}", HCL.replace('\n', "\r\n"));
+    assert_eq!(over_base(&[JSON]).config, over_base(&[HCL]).config);
+    assert_eq!(over_base(&[&windows]).config, over_base(&[HCL]).config);
+}
+
+#[test]
+fn later_files_win_key_by_key() {
+    let first = r#"region = "a", datacenter = "a", client { servers = ["a"], meta { x = "a", y = "a" } }"#;
+    let second = r#"region = "b", datacenter = "", client { servers = ["b:1"], meta { y = "b" } }"#;
+    let config = over_base(&[first, second]).config;
+    assert_eq!([config.region, config.datacenter], ["b", "a"]);
+    assert_eq!(config.client.meta.values().collect::<Vec<_>>(), ["a", "b"]);
+    assert_eq!(config.client.server_addresses(), ["a:4647", "b:1"]);
+}
+
+#[test]
+fn where_the_merge_surprises_it_warns() {
+    let plugin = |setting| format!("plugin \"docker\" {{ config {{ {setting} }} }}");
+    let loaded = over_base(&[
+        "server { enabled = false }",
+        &plugin("allow_privileged = true"),
+        &plugin("pids_limit = 9"),
+    ]);
+    assert!(loaded.config.server.enabled && !loaded.config.plugins.docker.allow_privileged);
+    let expected = [
+        "1.hcl:1:10: `server.enabled = false` does not undo an earlier `true`",
+        "3.hcl:1:19: this replaces all earlier settings of `plugin.docker`",
+    ];
+    assert_eq!(loaded.warnings, expected);
+}
+
+#[test]
+fn flags_win_over_files() {
+    let meta = vec![("k".into(), "v".into())];
+    let flags =
+        Overrides { data_dir: Some("/flag".into()), http_port: Some(1), meta, ..Overrides::default() };
+    let config = merge(&[BASE, "data_dir = \"relative\"\nports { http = 2 }"], flags).unwrap().config;
+    assert_eq!((&*config.data_dir, config.endpoints.http[0].port()), (Path::new("/flag"), 1));
+    assert_eq!(config.client.meta["k"], "v");
+}
+
+#[test]
+fn development_mode_needs_no_file() {
+    assert_eq!(
+        merge(&[], Overrides { dev: true, ..Overrides::default() }).unwrap().config,
+        AgentConfig::dev()
+    );
+}
+
+#[test]
+fn old_options_still_count() {
+    let options = r#"client { options {
+        "driver.raw_exec.enable" = "1", "docker.volumes.enabled" = true, "docker.caps.whitelist" = "chown,kill"
+        "driver.blacklist" = "java"
+    } }"#;
+    let config = over_base(&[options]).config;
+    assert!(config.plugins.raw_exec.enabled && config.plugins.docker.volumes.enabled);
+    assert_eq!(config.plugins.docker.allow_caps, ["chown", "kill"]);
+    assert!(!config.client.options.allows_driver("java"));
+}
+
+#[test]
+fn a_key_with_no_effect_is_named_once() {
+    let file = "disable_update_check = true\nui { label { text = \"a\" } }\nplugin \"dokcer\" {}";
+    let expected = [
+        "1.hcl:3:8: Yurta has no plugin `dokcer`, so its block has no effect; did you mean `docker`?",
+        "2.hcl:1:1: `disable_update_check` has no effect in Yurta",
+        "1.hcl:2:14: `ui.label.text` has no effect in Yurta",
+    ];
+    assert_eq!(over_base(&[file, "disable_update_check = true"]).warnings, expected);
+}
+
+#[test]
+fn a_mistake_is_one_error_that_names_the_way_out() {
+    for (file, words) in [
+        ("client {\n  node_clas = \"a\"\n}", "unknown key `node_clas` in `client`\n --> 1.hcl:2:3"),
+        ("datacentre = \"a\"", "did you mean `datacenter`?"),
+        ("ui { enabeld = true }", "did you mean `enabled`?"),
+        ("plugin \"docker\" { enabled = true }", "unknown key `enabled` in `plugin.docker`"),
+        ("plugin { a = 1 }", "takes one label"),
+        ("server = true", "`server` is a block"),
+        ("region {}", "`region` is not a block"),
+        ("ports { http = 70000 }", "expected a smaller number"),
+        ("ports { http = 4647 }", "must differ"),
+        ("server { job_gc_interval = \"0s\" }", "a duration above zero"),
+        ("server { job_max_priority = 5 }", "from 100 to 32766"),
+        ("data_dir = \"data\"", "must be an absolute path\n --> 1.hcl:1:12"),
+        ("bind_addr = \"{{ GetPrivateIP }}\"", "no interface of this machine matches"),
+        ("client { host_volume \"a\" {} }", "needs an absolute `path`"),
+        ("client { node_pool = \"all\" }", "cannot be `all`"),
+        ("client { servers = [\"provider=aws tag_key=a\"] }", "asks no cloud"),
+        ("http_api_response_headers { \"a b\" = \"c\" }", "invalid header"),
+        ("server {", "never closed"),
+    ] {
+        assert_refused(&[BASE, file], words);
+    }
+    assert_refused(&["bind_addr = \"::1\"\nserver { enabled = true }"], "`data_dir` is required");
+}
+
+#[test]
+fn what_cannot_be_honoured_safely_is_refused() {
+    for (file, words) in [
+        ("acl { enabled = true }", "no access control"),
+        ("tls { http = true }", "no TLS"),
+        ("tls { rpc = true }", "no TLS"),
+        ("server { bootstrap_expect = 3 }", "one server"),
+        ("plugin \"docker\" { config { tls { cert = \"a\" } } }", "`tls` cannot be honoured"),
+    ] {
+        assert_refused(&[BASE, file, "acl { enabled = false }"], words);
+    }
+}
+
+#[test]
+fn a_folder_is_its_configuration_files_in_order() {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, text) in [("b.json", r#"{"region": "b"}"#), ("a.hcl", BASE), ("c.hcl~", "?"), (".#d.hcl", "?")]
+    {
+        fs::write(folder.path().join(name), text).unwrap();
+    }
+    assert_eq!(load(&[folder.path().into()], Overrides::default()).unwrap().config.region, "b");
+    let report = load(&[folder.path().join("none.hcl")], Overrides::default()).unwrap_err().to_string();
+    assert!(report.starts_with("error: cannot read") && !report.contains('\n'), "{report}");
+}
