@@ -138,6 +138,7 @@ impl<'a> Cursor<'a> {
         let indented = self.eat("-");
         let marker =
             self.name().ok_or_else(|| self.unexpected("a word that will end the text, such as `EOF`"))?;
+        self.take_bytes(|byte| byte == b' ' || byte == b'\t');
         if !self.eat("\n") {
             return Err(self.unexpected("the end of the line after a heredoc's marker").into());
         }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use annotate_snippets::{AnnotationKind, Group, Level, Patch, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Patch, Renderer, Snippet};
 
 use crate::{Diagnostic, Diagnostics, Severity, Sources, Span};
 
@@ -47,7 +47,15 @@ impl Diagnostic {
         match (&excerpt, label) {
             (Some(excerpt), label) => {
                 let mark = AnnotationKind::Primary.span(excerpt.marked.clone()).label(label);
-                main = main.element(excerpt.snippet().path(excerpt.path.clone()).annotation(mark));
+                let snippet = excerpt.snippet().annotation(mark);
+                main = match excerpt.column_if_cut {
+                    None => main.element(snippet.path(excerpt.path.clone())),
+                    Some(column) => {
+                        let origin =
+                            Origin::path(excerpt.path.clone()).line(excerpt.line).char_column(column);
+                        main.element(origin).element(snippet)
+                    }
+                };
             }
             (None, Some(label)) => main = main.element(Level::HELP.message(label)),
             (None, None) => {}
@@ -72,6 +80,8 @@ impl Diagnostic {
 struct Excerpt<'a> {
     path: Cow<'a, str>,
     line: usize,
+    /// The column of the span, if the start of the line is left out so that it cannot be counted.
+    column_if_cut: Option<usize>,
     text: String,
     marked: Range<usize>,
     /// Whether all of the span is marked.
@@ -89,9 +99,11 @@ impl<'a> Excerpt<'a> {
         let to = source.floor_char_boundary((end + MARGIN).min(line_end));
         let lead = if from > line_start { "..." } else { "" };
         let tail = if to < line_end { "..." } else { "" };
+        let position = sources.position(span);
         Self {
             path: clip(sources.name(span.file), MAX_MESSAGE),
-            line: sources.position(span).line,
+            line: position.line,
+            column_if_cut: (from > line_start).then_some(position.column),
             text: format!("{lead}{}{tail}\n", &source[from..to]),
             marked: lead.len() + start - from..lead.len() + end - from,
             whole: end == span.end,
@@ -138,5 +150,7 @@ mod tests {
             let error = Diagnostic::error(&line).at(Span::new(file, range)).help(&line).fix("x");
             assert!(error.render(&sources, Style::Plain).len() < 3000);
         }
+        let report = Diagnostic::error("far").at(Span::new(file, 2000..2002)).render(&sources, Style::Plain);
+        assert!(report.starts_with("error: far\n --> big.hcl:1:1001\n"), "{report}");
     }
 }

@@ -58,11 +58,11 @@ impl Sources {
         Self::default()
     }
 
-    /// Adds a text. A byte-order mark is dropped and CRLF becomes LF, so that the editor that wrote a
-    /// file has no say in what it means.
+    /// Adds a text. A byte-order mark is dropped and line ends become LF, so that the editor that wrote
+    /// a file has no say in what it means.
     pub fn add(&mut self, name: impl Into<String>, text: &str) -> FileId {
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-        let text = if text.contains('\r') { text.replace("\r\n", "\n") } else { text.to_owned() };
+        let text = text.replace(if text.contains('\n') { "\r\n" } else { "\r" }, "\n");
         self.files.push(File { name: name.into(), text });
         FileId(self.files.len() - 1)
     }

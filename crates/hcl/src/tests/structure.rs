@@ -30,6 +30,8 @@ fn a_byte_order_mark_and_crlf_change_nothing() {
     let job = json!({"text": "größe: 3\nx\n", "port a": [{"to": 2}], "port é": [{"to": 3}], "empty": [{}]});
     assert_eq!(Run::of(JOB).json(), json!({"job shop": [job]}));
     assert_eq!(Run::of(&format!("\u{feff}{}", JOB.replace('\n', "\r\n"))).body, Run::of(JOB).body);
+    assert_eq!(Run::of(&JOB.replace('\n', "\r")).body, Run::of(JOB).body);
+    assert_eq!(Run::of(&JOB.replace("EOF\n", "EOF \n")).json(), Run::of(JOB).json());
 }
 
 #[test]
