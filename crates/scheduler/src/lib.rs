@@ -1,1 +1,72 @@
 //! Decides what runs where.
+//!
+//! [`schedule`] turns a snapshot and an evaluation into a plan, in three steps: `reconcile` compares a job's
+//! allocations with its spec, `place` finds nodes for what is missing, and `evaluations` records the result
+//! and what is left to do. [`rollout::next_step`] says when a deployment is to be promoted or failed.
+//!
+//! Nothing here does I/O or reads a clock, so the same inputs and seed always give the same plan.
+
+mod evaluations;
+mod place;
+mod reconcile;
+mod reschedule;
+pub mod rollout;
+mod rules;
+
+use std::collections::BTreeMap;
+
+use rand::Rng;
+use yurta_model::{DesiredUpdates, Evaluation, Timestamp};
+use yurta_state::{InPlaceUpdate, Plan, State};
+
+/// What the scheduler makes of an evaluation.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Decision {
+    /// What to write. Its first evaluation is the one that was asked about, with its result.
+    pub plan: Plan,
+    /// What the plan sets out to do to each group, including placements that found no node.
+    pub updates: BTreeMap<String, DesiredUpdates>,
+    /// A blocked evaluation was tried again and would store what is stored already, so the write can be skipped.
+    pub unchanged: bool,
+}
+
+/// Plans the next step towards what the evaluation's job asks for.
+///
+/// The plan depends on the state alone, not on what triggered `eval`, so it also settles the job's other
+/// evaluations that are due. `eval` need not be stored in `state`.
+pub fn schedule(state: &State, eval: &Evaluation, now: Timestamp, rng: &mut impl Rng) -> Decision {
+    let job = eval.job_key();
+    let intent = reconcile::reconcile(state, &job, now, rng);
+    let placed = place::place(state, eval, &intent, rng);
+
+    let in_place = |&(alloc, deployment)| InPlaceUpdate { alloc, eval: eval.id, deployment };
+    let mut plan = Plan {
+        job_index: state.jobs().get(&job).map(|record| record.current.index),
+        seen_deployment: state.latest_deployment(&job).map(|deployment| (deployment.id, deployment.status)),
+        job,
+        update: intent.in_place.iter().map(in_place).collect(),
+        stop: intent.stops.iter().map(|(alloc, why)| why.stop(alloc)).chain(placed.replaced).collect(),
+        place: placed.allocs,
+        ..Plan::default()
+    };
+    (plan.evals, plan.postpone) = evaluations::conclude(state, eval, &intent, placed.failures, now, rng);
+    plan.deployment = intent.new_deployment;
+    plan.deployment_updates = intent.deployment_updates;
+    Decision { unchanged: only_repeats(&plan, eval), plan, updates: intent.updates }
+}
+
+fn only_repeats(plan: &Plan, eval: &Evaluation) -> bool {
+    let same =
+        |result: &Evaluation| Evaluation { snapshot_index: eval.snapshot_index, ..result.clone() } == *eval;
+    changes_nothing(plan) && matches!(plan.evals.as_slice(), [result] if same(result))
+}
+
+/// Whether the plan leaves all allocations and deployments as they are.
+fn changes_nothing(plan: &Plan) -> bool {
+    plan.place.is_empty()
+        && plan.update.is_empty()
+        && plan.stop.is_empty()
+        && plan.postpone.is_empty()
+        && plan.deployment.is_none()
+        && plan.deployment_updates.is_empty()
+}

@@ -1,0 +1,174 @@
+//! Turns what a group asks for into what it is given on one node.
+
+use std::collections::HashSet;
+use std::fmt;
+
+use rand::{Rng, RngExt};
+use yurta_job::{Network, Port, Task, TaskGroup};
+use yurta_model::{
+    AllocatedNetwork, AllocatedPort, AllocatedResources, Cpu, Memory, Node, NodeAddress, PortMapping,
+    SharedResources, TaskResources,
+};
+use yurta_state::{NodeUsage, Shortage};
+
+use crate::rules::{addresses, networks};
+
+/// For a node that states no range of its own.
+const DYNAMIC_PORTS: (u16, u16) = (20_000, 32_000);
+
+/// What a node has too little of. It displays in Nomad's words.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Lack<'a> {
+    Capacity(Shortage),
+    Port(&'a Port),
+}
+
+impl fmt::Display for Lack<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Capacity(shortage) => shortage.fmt(f),
+            Self::Port(Port { value: 0, .. }) => f.write_str("network: dynamic port selection failed"),
+            Self::Port(port) => write!(f, "network: reserved port collision {}={}", port.label, port.value),
+        }
+    }
+}
+
+/// What `group` takes on any node: everything but its ports.
+pub(super) fn ask(group: &TaskGroup) -> AllocatedResources {
+    let of_task = |task: &Task| TaskResources {
+        cpu: Cpu { cpu_shares: task.resources.cpu, ..Cpu::default() },
+        memory: Memory { memory_mb: task.resources.memory_mb, ..Memory::default() },
+        networks: Vec::new(),
+    };
+    AllocatedResources {
+        tasks: group.tasks.iter().map(|task| (task.name.clone(), of_task(task))).collect(),
+        shared: SharedResources { disk_mb: group.ephemeral_disk.size_mb, ..SharedResources::default() },
+    }
+}
+
+/// [`ask`] with ports that are free on `node`.
+pub(super) fn grant<'a>(
+    group: &'a TaskGroup,
+    node: &Node,
+    usage: &NodeUsage,
+    rng: &mut impl Rng,
+) -> Result<AllocatedResources, Lack<'a>> {
+    let statics = networks(group).flat_map(Network::ports).map(|port| port.value).collect();
+    let mut desk = PortDesk { node, usage, statics, given: HashSet::new(), rng };
+    let mut resources = ask(group);
+    for network in &group.networks {
+        let (granted, mappings) = desk.for_group(network)?;
+        resources.shared.networks.push(granted);
+        resources.shared.ports.extend(mappings);
+    }
+    for task in &group.tasks {
+        let granted = task.resources.networks.iter().map(|network| desk.for_task(network));
+        resources.tasks.entry(task.name.clone()).or_default().networks = granted.collect::<Result<_, _>>()?;
+    }
+    Ok(resources)
+}
+
+/// Hands out one allocation's ports.
+struct PortDesk<'n, R> {
+    node: &'n Node,
+    usage: &'n NodeUsage,
+    /// The numbers that the group asks for by name, which its dynamic ports must leave free.
+    statics: HashSet<u16>,
+    given: HashSet<(&'n str, u16)>,
+    rng: &'n mut R,
+}
+
+impl<'n, R: Rng> PortDesk<'n, R> {
+    /// Each port of a group goes on the first address of its host network that has it free.
+    fn for_group<'a>(
+        &mut self,
+        network: &'a Network,
+    ) -> Result<(AllocatedNetwork, Vec<PortMapping>), Lack<'a>> {
+        let mut granted = AllocatedNetwork { mode: network.mode.clone(), ..AllocatedNetwork::default() };
+        let mut mappings = Vec::new();
+        for port in network.ports() {
+            let mut offers = addresses(self.node, &port.host_network);
+            let found =
+                offers.find_map(|(_, address)| Some((address, self.take(port, address, &mut granted)?)));
+            let (address, AllocatedPort { label, value, to, .. }) = found.ok_or(Lack::Port(port))?;
+            mappings.push(PortMapping { label, value, to, host_ip: address.address.clone() });
+        }
+        granted.ip = mappings.first().map(|mapping| mapping.host_ip.clone()).unwrap_or_default();
+        Ok((granted, mappings))
+    }
+
+    /// The ports of a task's own network all go on one address.
+    fn for_task<'a>(&mut self, network: &'a Network) -> Result<AllocatedNetwork, Lack<'a>> {
+        let bare = AllocatedNetwork {
+            mode: network.mode.clone(),
+            mbits: network.mbits.into(),
+            ..Default::default()
+        };
+        let first = network.ports().next();
+        let mut lack = first.map(Lack::Port);
+        for (device, address) in addresses(self.node, first.map_or("", |port| &port.host_network)) {
+            let mut granted =
+                AllocatedNetwork { device: device.into(), ip: address.address.clone(), ..bare.clone() };
+            match network.ports().find(|port| self.take(port, address, &mut granted).is_none()) {
+                None => return Ok(granted),
+                Some(port) => lack = Some(Lack::Port(port)),
+            }
+            for port in granted.ports() {
+                self.given.remove(&(address.address.as_str(), port.value));
+            }
+        }
+        lack.map_or(Ok(bare), Err)
+    }
+
+    /// Adds `port` to `network`, if `address` has a number for it.
+    fn take(
+        &mut self,
+        port: &Port,
+        address: &'n NodeAddress,
+        network: &mut AllocatedNetwork,
+    ) -> Option<AllocatedPort> {
+        let (value, list) = match port.value {
+            0 => (self.pick(address)?, &mut network.dynamic_ports),
+            value if self.is_free(address, value) => (value, &mut network.reserved_ports),
+            _ => return None,
+        };
+        self.given.insert((&address.address, value));
+        let to = if port.to == -1 { value.into() } else { port.to };
+        list.push(AllocatedPort {
+            label: port.label.clone(),
+            value,
+            to,
+            host_network: address.alias.clone(),
+        });
+        list.last().cloned()
+    }
+
+    /// Searches the whole range from a random start, so that the last free port is found too.
+    fn pick(&mut self, address: &NodeAddress) -> Option<u16> {
+        let resources = &self.node.node_resources;
+        let (low, high) = match (resources.min_dynamic_port, resources.max_dynamic_port) {
+            (0, 0) => DYNAMIC_PORTS,
+            (low, high) if low.max(1) <= high => (low.max(1), high),
+            _ => return None,
+        };
+        let start = self.rng.random_range(low..=high);
+        (start..=high)
+            .chain(low..start)
+            .find(|value| !self.statics.contains(value) && self.is_free(address, *value))
+    }
+
+    fn is_free(&self, address: &NodeAddress, value: u16) -> bool {
+        !self.usage.holds_port(&address.address, value)
+            && !self.given.contains(&(address.address.as_str(), value))
+            && !lists(&address.reserved_ports, value)
+            && !lists(&self.node.reserved_resources.networks.reserved_host_ports, value)
+    }
+}
+
+/// Whether a list such as `22,8000-8100` has `port`.
+fn lists(ports: &str, port: u16) -> bool {
+    ports.split(',').any(|item| {
+        let (low, high) = item.split_once('-').unwrap_or((item, item));
+        matches!((low.trim().parse(), high.trim().parse()), (Ok(low), Ok(high)) if (low..=high).contains(&port))
+    })
+}

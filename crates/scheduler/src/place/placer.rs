@@ -1,0 +1,235 @@
+//! Chooses nodes for the allocations of one group of one version.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use rand::Rng;
+use yurta_job::{Job, TaskGroup};
+use yurta_model::{AllocMetric, AllocatedResources, Node, NodeId, NodeScore};
+use yurta_state::NodeUsage;
+
+use super::account;
+use super::axis::Axis;
+use super::grant::{self, Lack};
+use super::ledger::{Ledger, Move};
+use super::ranking::Ranking;
+use crate::rules::{Rules, Scope};
+
+/// How many placements get an account of their own. The rest share one, which has no scores.
+const EXPLAINED: usize = 32;
+/// How many nodes such an account scores.
+const SCORED: usize = 5;
+
+/// Where an allocation would rather go, and rather not.
+#[derive(Default)]
+pub(super) struct Preference {
+    pub stay_on: Option<NodeId>,
+    /// Taken only if no other node fits.
+    pub avoid: Vec<NodeId>,
+}
+
+/// A node that was chosen, and what it gives.
+pub(super) struct Choice<'a> {
+    pub node: &'a Node,
+    pub resources: AllocatedResources,
+    pub metrics: Arc<AllocMetric>,
+}
+
+/// Looks at every node once, when it is made. After that a placement costs a few steps in ordered sets.
+pub(super) struct Placer<'a, 'l> {
+    ledger: &'l mut Ledger<'a>,
+    group: &'a TaskGroup,
+    rules: Rules<'a>,
+    ask: AllocatedResources,
+    /// The nodes that the rules allow, in the order of their IDs.
+    candidates: Vec<Candidate<'a>>,
+    ranking: Ranking<'a>,
+    /// The account of the nodes that are not candidates.
+    screening: Arc<AllocMetric>,
+    placed: usize,
+}
+
+struct Candidate<'a> {
+    node: &'a Node,
+    affinity: f64,
+    /// Its own part of the score, or what keeps it from taking an allocation.
+    fit: Result<Fit, Obstacle<'a>>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Fit {
+    /// From 0 for an empty node to 1 for a full one.
+    binpack: f64,
+    /// From 0 down to -1 as the node gets more of the group.
+    anti_affinity: f64,
+}
+
+#[derive(Clone, Copy)]
+enum Obstacle<'a> {
+    DistinctHosts,
+    Lack(Lack<'a>),
+}
+
+impl<'a, 'l> Placer<'a, 'l> {
+    pub(super) fn new(ledger: &'l mut Ledger<'a>, job: &'a Job, group: &'a TaskGroup) -> Self {
+        let rules = Rules::new(job, group);
+        let (nodes, screening) = screen(ledger, job, &rules);
+        let mut ranking = Ranking::new(Axis::all(job, group, &rules, ledger));
+        nodes.iter().for_each(|node| ranking.add(node));
+        let candidate = |node| Candidate { node, affinity: rules.affinity(node), fit: Ok(Fit::default()) };
+        let candidates = nodes.into_iter().map(candidate).collect();
+        let (ask, screening) = (grant::ask(group), Arc::new(screening));
+        let mut placer = Self { ledger, group, rules, ask, candidates, ranking, screening, placed: 0 };
+        (0..placer.candidates.len()).for_each(|candidate| placer.rescore(candidate));
+        placer
+    }
+
+    /// Chooses a node and counts the allocation on it.
+    pub(super) fn place(&mut self, preference: &Preference, rng: &mut impl Rng) -> Option<Choice<'a>> {
+        let home =
+            preference.stay_on.and_then(|node| self.position(node)).filter(|it| self.ranking.is_open(*it));
+        let (chosen, resources) = home
+            .and_then(|home| Some((home, self.offer(home, rng)?)))
+            .or_else(|| self.best_but(&preference.avoid, rng))
+            .or_else(|| self.best_but(&[], rng))?;
+        let metrics =
+            if self.placed < EXPLAINED { Arc::new(self.explain(chosen)) } else { self.screening.clone() };
+        let node = self.candidates[chosen].node;
+        self.record(node.id, &resources, Move::In);
+        self.placed += 1;
+        Some(Choice { node, resources, metrics })
+    }
+
+    /// Counts an allocation of the group that comes to a node or leaves it.
+    pub(super) fn record(&mut self, node: NodeId, resources: &AllocatedResources, way: Move) {
+        self.ledger.record(&self.group.name, node, resources, way);
+        if let Some(node) = self.ledger.state.nodes().get(&node) {
+            self.ranking.record(node, way);
+        }
+        if let Some(candidate) = self.position(node) {
+            self.rescore(candidate);
+        }
+    }
+
+    /// Why each node cannot take an allocation, as things stand.
+    pub(super) fn account(&self) -> AllocMetric {
+        let mut metric = AllocMetric::clone(&self.screening);
+        for (position, Candidate { node, fit, .. }) in self.candidates.iter().enumerate() {
+            match (fit, self.ranking.refusal(position)) {
+                (Err(Obstacle::DistinctHosts), _) => account::filtered(&mut metric, node, "distinct_hosts"),
+                (_, Some(refusal)) => account::filtered(&mut metric, node, &refusal),
+                (Err(Obstacle::Lack(lack)), None) => account::exhausted(&mut metric, node, &lack.to_string()),
+                (Ok(_), None) => {}
+            }
+        }
+        metric
+    }
+
+    fn position(&self, node: NodeId) -> Option<usize> {
+        self.candidates.binary_search_by_key(&node, |candidate| candidate.node.id).ok()
+    }
+
+    fn best_but(&mut self, avoid: &[NodeId], rng: &mut impl Rng) -> Option<(usize, AllocatedResources)> {
+        let avoided: Vec<_> = avoid.iter().filter_map(|node| self.position(*node)).collect();
+        avoided.iter().for_each(|candidate| self.ranking.set(*candidate, None));
+        let mut found = None;
+        // An offer that fails takes its candidate out of the ranking.
+        while let (None, Some(best)) = (&found, self.ranking.best()) {
+            found = self.offer(best, rng).map(|resources| (best, resources));
+        }
+        avoided.into_iter().for_each(|candidate| self.rank(candidate));
+        found
+    }
+
+    /// Ports are looked for only on a node that would otherwise be chosen.
+    fn offer(&mut self, candidate: usize, rng: &mut impl Rng) -> Option<AllocatedResources> {
+        let node = self.candidates[candidate].node;
+        let granted = grant::grant(self.group, node, &self.ledger.usage(node.id), rng);
+        if let Err(lack) = granted {
+            self.candidates[candidate].fit = Err(Obstacle::Lack(lack));
+            self.rank(candidate);
+        }
+        granted.ok()
+    }
+
+    fn rescore(&mut self, candidate: usize) {
+        self.candidates[candidate].fit = self.fit(self.candidates[candidate].node);
+        self.rank(candidate);
+    }
+
+    fn rank(&mut self, candidate: usize) {
+        let Candidate { affinity, fit, .. } = self.candidates[candidate];
+        self.ranking.set(candidate, fit.ok().map(|fit| fit.binpack + fit.anti_affinity + affinity));
+    }
+
+    fn fit(&self, node: &Node) -> Result<Fit, Obstacle<'a>> {
+        let residents = |scope| self.ledger.residents_on(scope, &self.group.name, node.id);
+        if self.rules.distinct.iter().any(|distinct| distinct.hosts && residents(distinct.scope) > 0) {
+            return Err(Obstacle::DistinctHosts);
+        }
+        let usage = self.ledger.usage(node.id);
+        if let Some(shortage) = usage.shortage(node, &self.ask) {
+            return Err(Obstacle::Lack(Lack::Capacity(shortage)));
+        }
+        let anti_affinity = match residents(Scope::Group) {
+            0 => 0.0,
+            siblings => -((f64::from(siblings) + 1.0) / f64::from(self.group.count.max(1))).min(1.0),
+        };
+        Ok(Fit { binpack: binpack(node, &usage, &self.ask), anti_affinity })
+    }
+
+    fn explain(&self, chosen: usize) -> AllocMetric {
+        let others = self.ranking.top(SCORED).into_iter().filter(|candidate| *candidate != chosen);
+        let scores =
+            std::iter::once(chosen).chain(others).take(SCORED).map(|candidate| self.scores(candidate));
+        // Going through the candidates again is worth it once, for the job that is placed one at a time.
+        let account = if self.placed == 0 { self.account() } else { AllocMetric::clone(&self.screening) };
+        AllocMetric { score_meta_data: scores.collect(), ..account }
+    }
+
+    fn scores(&self, candidate: usize) -> NodeScore {
+        let Candidate { node, affinity, fit } = self.candidates[candidate];
+        let fit = fit.unwrap_or_default();
+        let parts = [
+            ("binpack", Some(fit.binpack)),
+            ("job-anti-affinity", Some(fit.anti_affinity)),
+            ("node-affinity", self.rules.has_affinities().then_some(affinity)),
+            ("allocation-spread", self.ranking.spread(candidate)),
+        ];
+        let scores: BTreeMap<_, _> =
+            parts.into_iter().filter_map(|(name, score)| Some((name.into(), score?))).collect();
+        NodeScore { node_id: node.id, norm_score: scores.values().sum::<f64>() / scores.len() as f64, scores }
+    }
+}
+
+/// The nodes that the rules allow, and the account of the others.
+fn screen<'a>(ledger: &Ledger<'a>, job: &Job, rules: &Rules<'a>) -> (Vec<&'a Node>, AllocMetric) {
+    let mut metric = AllocMetric { node_pool: job.node_pool.clone(), ..AllocMetric::default() };
+    let mut allowed = Vec::new();
+    for node in ledger.state.nodes().values().filter(|node| node.takes_work() && rules.reaches(node)) {
+        account::considered(&mut metric, node);
+        if rules.unsupported.is_empty() {
+            match rules.objection(node) {
+                Some(objection) => account::filtered(&mut metric, node, &objection.to_string()),
+                None => allowed.push(node.as_ref()),
+            }
+        }
+    }
+    for feature in &rules.unsupported {
+        metric.nodes_filtered = metric.nodes_evaluated;
+        metric.constraint_filtered.insert(format!("unsupported feature: {feature}"), metric.nodes_evaluated);
+    }
+    (allowed, metric)
+}
+
+/// How full the node would be. What stays free counts exponentially, so that a node which runs out of both
+/// processor and memory beats one that strands much of either.
+fn binpack(node: &Node, usage: &NodeUsage, ask: &AllocatedResources) -> f64 {
+    let capacity = NodeUsage::capacity(node);
+    let waste = |used: u64, asked: u64, most: u64| {
+        10_f64.powf(1.0 - (used as f64 + asked as f64) / most.max(1) as f64)
+    };
+    let waste = waste(usage.cpu, ask.cpu(), capacity.cpu)
+        + waste(usage.memory_mb, ask.memory_mb(), capacity.memory_mb);
+    ((20.0 - waste) / 18.0).clamp(0.0, 1.0)
+}

@@ -1,0 +1,97 @@
+//! Whether an allocation of an earlier version can take the current one where it runs.
+
+use std::collections::{HashMap, HashSet};
+
+use yurta_job::{Comparison, Effect, TaskGroup, compare};
+use yurta_model::{Allocation, Index, JobVersion};
+use yurta_state::State;
+
+use crate::rules::{Distinct, Rules, Scope};
+
+/// Judges a job's outdated allocations one after another.
+pub(super) struct Upgrades<'a> {
+    state: &'a State,
+    version: &'a JobVersion,
+    /// Each earlier version against the current one. `None` if it is no longer stored.
+    comparisons: HashMap<Index, Option<Comparison>>,
+    rules: HashMap<&'a str, Rules<'a>>,
+    /// How many allocations of the current version have each value that a `distinct_*` constraint limits.
+    sharers: HashMap<Shared<'a>, u32>,
+}
+
+/// The group, unless the whole job is limited; the attribute; and its value.
+type Shared<'a> = (Option<&'a str>, &'a str, String);
+
+impl<'a> Upgrades<'a> {
+    pub(super) fn new(
+        state: &'a State,
+        version: &'a JobVersion,
+        allocs: impl Iterator<Item = &'a Allocation>,
+    ) -> Self {
+        let mut upgrades = Self {
+            state,
+            version,
+            comparisons: HashMap::new(),
+            rules: HashMap::new(),
+            sharers: HashMap::new(),
+        };
+        let live = allocs.filter(|alloc| !alloc.is_terminal());
+        let (current, outdated): (Vec<_>, Vec<_>) = live.partition(|alloc| !upgrades.is_outdated(alloc));
+        if !outdated.is_empty() {
+            let rules = |group: &'a TaskGroup| (group.name.as_str(), Rules::new(&version.spec, group));
+            upgrades.rules = version.spec.task_groups.iter().map(rules).collect();
+            for alloc in current {
+                let shares = upgrades.shares(alloc).unwrap_or_default();
+                upgrades.count(shares);
+            }
+        }
+        upgrades
+    }
+
+    pub(super) fn is_outdated(&self, alloc: &Allocation) -> bool {
+        alloc.spec.job_modify_index != self.version.index
+    }
+
+    /// Whether `alloc` can be updated in place. If so, it counts against those that are asked about later.
+    pub(super) fn admit_in_place(&mut self, alloc: &'a Allocation) -> bool {
+        let node = self.state.nodes().get(&alloc.node_id);
+        let rules = self.rules.get(alloc.task_group.as_str());
+        let welcome = rules.zip(node).is_some_and(|(rules, node)| rules.lets_stay(node));
+        if !welcome || self.effect(alloc) > Effect::InPlace {
+            return false;
+        }
+        let has_room =
+            |(shared, limit): &(Shared<'a>, u32)| self.sharers.get(shared).is_none_or(|n| n < limit);
+        let Some(shares) = self.shares(alloc).filter(|shares| shares.iter().all(has_room)) else {
+            return false;
+        };
+        self.count(shares);
+        true
+    }
+
+    fn effect(&mut self, alloc: &Allocation) -> Effect {
+        let comparison = self.comparisons.entry(alloc.spec.job_modify_index).or_insert_with(|| {
+            self.state.version_of(alloc).map(|earlier| compare(&earlier.spec, &self.version.spec))
+        });
+        comparison.as_ref().map_or(Effect::Replace, |comparison| comparison.group_effect(&alloc.task_group))
+    }
+
+    /// The limited values that `alloc` has, with their limits. `None` if its node lacks one of the attributes.
+    fn shares(&self, alloc: &'a Allocation) -> Option<Vec<(Shared<'a>, u32)>> {
+        let node = self.state.nodes().get(&alloc.node_id)?;
+        let share = |distinct: &Distinct<'a>| {
+            let group = (distinct.scope == Scope::Group).then_some(alloc.task_group.as_str());
+            Some((
+                (group, distinct.attribute.text(), distinct.attribute.on(node)?.into_owned()),
+                distinct.limit,
+            ))
+        };
+        self.rules.get(alloc.task_group.as_str())?.distinct.iter().map(share).collect()
+    }
+
+    fn count(&mut self, shares: Vec<(Shared<'a>, u32)>) {
+        // Two constraints may limit the same value, and the allocation still has it only once.
+        let shared: HashSet<_> = shares.into_iter().map(|(shared, _)| shared).collect();
+        shared.into_iter().for_each(|shared| *self.sharers.entry(shared).or_default() += 1);
+    }
+}
