@@ -12,6 +12,8 @@ mod reconcile;
 mod reschedule;
 pub mod rollout;
 mod rules;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 

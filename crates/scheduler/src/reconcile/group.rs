@@ -45,12 +45,20 @@ impl<'a, 'i> GroupStep<'a, 'i> {
     }
 
     pub(super) fn run(mut self, allocs: &[&'a Allocation], upgrades: &mut Upgrades<'a>) -> Outcome {
-        let seating = Seating::new(self.state, self.version, self.group.count, self.gate, allocs);
+        let mut seating = Seating::new(self.state, self.version, self.group.count, self.gate, allocs);
         seating.surplus.iter().for_each(|seat| self.dismiss(seat));
 
         let mut outdated = self.update_in_place(&seating, upgrades);
         if self.gate.phase == Phase::Opening && outdated.is_empty() {
             self.gate.canaries = 0;
+        }
+        if !self.gate.holds_back() {
+            // What failed under a higher count starts again within the present one.
+            let count = self.group.count;
+            let stray = |seat: &mut Seat<'a>| {
+                seat.index >= count && !seat.is_filled() && upgrades.is_outdated(seat.alloc)
+            };
+            seating.seats.extract_if(.., stray).for_each(|seat| self.dismiss(&seat));
         }
         for seat in seating.seats.iter().chain(&seating.canaries) {
             self.repair(seat);

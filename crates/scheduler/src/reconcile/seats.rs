@@ -71,7 +71,8 @@ impl<'a> Seating<'a> {
             list.push(Seat { index: alloc.name_index(), alloc, standing });
         }
         seating.drop_namesakes();
-        seating.trim(count as usize);
+        let kept = seating.seats.len().min(count as usize);
+        seating.surplus.extend(seating.seats.drain(kept..));
         seating
     }
 
@@ -98,15 +99,6 @@ impl<'a> Seating<'a> {
             self.surplus.extend(namesake.then_some(*later));
             namesake
         });
-    }
-
-    /// Gives up broken seats first, and then the highest.
-    fn trim(&mut self, count: usize) {
-        if self.seats.len() > count {
-            self.seats.sort_by_key(|seat| !seat.is_filled());
-            self.surplus.extend(self.seats.drain(count..));
-            self.seats.sort_by_key(|seat| seat.index);
-        }
     }
 }
 
