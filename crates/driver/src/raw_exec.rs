@@ -101,7 +101,7 @@ impl RawExec {
             let own = [("USER", name), ("LOGNAME", name), ("HOME", home)];
             // The agent's values would mislead the task. Those of the job stand.
             for (key, value) in own {
-                if env.get(key) == std::env::var(key).ok().as_ref() {
+                if env.get(key).is_none_or(|given| std::env::var(key).as_ref() == Ok(given)) {
                     env.insert(key.to_owned(), value.clone());
                 }
             }

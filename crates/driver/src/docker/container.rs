@@ -151,8 +151,13 @@ impl RunningTask for Container {
         if !self.parts.keep {
             engine::remove(&self.parts.docker, self.id()).await?;
         }
-        records::remove_folder(&self.parts.task.state_dir)
-            .map_err(DriverError::unavailable("clean up after the task"))
+        let state_dir = &self.parts.task.state_dir;
+        match records::read::<Record>(state_dir, RECORD) {
+            Ok(Some(later)) if later.container != self.id() => Ok(()),
+            _ => {
+                records::remove_folder(state_dir).map_err(DriverError::unavailable("clean up after the task"))
+            }
+        }
     }
 }
 

@@ -13,8 +13,9 @@ use bollard::Docker;
 use bollard::container::LogOutput;
 use bollard::errors::Error;
 use bollard::query_parameters::LogsOptions;
-use futures::StreamExt;
+use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
+use tokio::sync::mpsc;
 use yurta_model::Timestamp;
 
 use super::engine;
@@ -25,6 +26,8 @@ use crate::{DriverError, LogLimits, Logs, TaskId, records};
 const CHECKPOINT_RECORD: &str = "logs.json";
 const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(1);
 const BATCH_ENTRIES: usize = 1024;
+/// Lets a batch gather.
+const BATCH_PAUSE: Duration = Duration::from_millis(2);
 
 /// The last entry copied: its time, and its rank among the entries of that time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -57,7 +60,7 @@ struct Mark {
 struct Stream {
     log: RotatingLog,
     copied: Cursor,
-    /// How far a replay has come, until it passes `copied`. After that the clock may even go back.
+    /// How far a replay has come, until it passes `copied`.
     replay: Option<Cursor>,
     /// Bytes after `copied` that the files hold already.
     surplus: u64,
@@ -65,7 +68,12 @@ struct Stream {
 
 impl Stream {
     /// The part of an entry that has not been copied.
-    fn fresh<'a>(&mut self, time: Timestamp, text: &'a [u8]) -> &'a [u8] {
+    fn fresh<'a>(&mut self, time: Timestamp, text: &'a [u8], now: Timestamp) -> &'a [u8] {
+        // Docker 20.10 replays unasked when it rotates its log. An early entry is new only if the clock
+        // has been set back, and then the cursor lies in the future.
+        if self.replay.is_none() && time < self.copied.time && self.copied.time <= now {
+            self.replay = Some(Cursor::default());
+        }
         self.replay = self.replay.map(|replay| replay.then(time)).filter(|replay| *replay <= self.copied);
         if self.replay.is_some() {
             return &[];
@@ -112,13 +120,13 @@ impl Sink {
         cursors.min().and_then(|cursor| (cursor.time.0 / 1_000_000_000 - 1).try_into().ok()).unwrap_or(0)
     }
 
-    fn append(&mut self, entries: &[LogOutput]) {
+    fn append(&mut self, entries: &[LogOutput], now: Timestamp) {
         let mut fresh = [Vec::new(), Vec::new()];
         for entry in entries {
             let which = usize::from(matches!(entry, LogOutput::StdErr { .. }));
             let stream = &mut self.streams[which];
             let (time, text) = unstamp(entry.as_ref()).unwrap_or((stream.copied.time, entry.as_ref()));
-            fresh[which].extend_from_slice(stream.fresh(time, text));
+            fresh[which].extend_from_slice(stream.fresh(time, text, now));
         }
         let mut is_due = self.saved_at.elapsed() > CHECKPOINT_INTERVAL;
         for (stream, bytes) in self.streams.iter_mut().zip(fresh) {
@@ -174,16 +182,27 @@ impl Collector {
         let since = self.with(Sink::rewind).await.unwrap_or(0);
         let options =
             LogsOptions { follow, since, stdout: true, stderr: true, timestamps: true, ..Default::default() };
-        let mut batches = std::pin::pin!(docker.logs(container, Some(options)).ready_chunks(BATCH_ENTRIES));
-        while let Some(batch) = batches.next().await {
-            let mut failure = None;
-            let entries =
-                batch.into_iter().map_while(|entry| entry.map_err(|error| failure = Some(error)).ok());
-            let entries: Vec<_> = entries.collect();
-            let _ = self.with(move |sink| sink.append(&entries)).await;
-            failure.map_or(Ok(()), Err)?;
-        }
-        Ok(())
+        // Reading goes on during a write, so a flood is written in large batches. A follower that falls a
+        // whole file behind the engine loses it.
+        let (queue, mut queued) = mpsc::channel(BATCH_ENTRIES);
+        let reading = async move {
+            let mut entries = std::pin::pin!(docker.logs(container, Some(options)));
+            while let Some(entry) = entries.try_next().await? {
+                let _ = queue.send(entry).await;
+            }
+            Ok(())
+        };
+        let writing = async {
+            let mut batch = Vec::new();
+            while queued.recv_many(&mut batch, BATCH_ENTRIES).await > 0 {
+                let entries = std::mem::take(&mut batch);
+                let _ = self.with(move |sink| sink.append(&entries, Timestamp::now())).await;
+                if queued.len() < BATCH_ENTRIES / 2 {
+                    tokio::time::sleep(BATCH_PAUSE).await;
+                }
+            }
+        };
+        tokio::join!(reading, writing).0
     }
 
     pub(super) async fn set_limits(&self, limits: LogLimits) -> Result<(), DriverError> {
@@ -216,6 +235,18 @@ mod tests {
         if is_error { LogOutput::StdErr { message } } else { LogOutput::StdOut { message } }
     }
 
+    #[test]
+    fn an_early_entry_is_a_repeat_unless_the_clock_was_set_back() {
+        let dir = tempfile::tempdir().unwrap();
+        let id = TaskId { name: "t".into(), state_dir: dir.path().into(), ..TaskId::default() };
+        let mut sink =
+            Sink::open(&id, Some(Logs { dir: dir.path().into(), ..Logs::default() })).unwrap().unwrap();
+        let repeating = [(7, "a"), (8, "b"), (7, "a"), (8, "b"), (9, "c")];
+        sink.append(&repeating.map(|(time, text)| entry(time, false, text)), Timestamp(i64::MAX));
+        sink.append(&[entry(2, false, "d")], Timestamp(3_000_000_000));
+        assert_eq!(std::fs::read_to_string(dir.path().join("t.stdout.0")).unwrap(), "abcd");
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig {
             cases: 128,
@@ -240,7 +271,7 @@ mod tests {
                 let mut sink = Sink::open(&id, Some(Logs { dir: dir.path().into(), limits })).unwrap().unwrap();
                 let since = i64::from(sink.rewind());
                 for (_, entry) in log.iter().take(reach).filter(|(time, _)| *time >= since) {
-                    sink.append(std::slice::from_ref(entry));
+                    sink.append(std::slice::from_ref(entry), Timestamp(i64::MAX));
                 }
                 if saves {
                     sink.save().unwrap();

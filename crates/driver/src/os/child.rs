@@ -29,6 +29,19 @@ pub(crate) struct Surroundings {
     pub(crate) oom_score_adj: Option<i64>,
 }
 
+/// Closes what the agent inherited and passed on, lest a task hold some pipe or lock open for its whole life.
+///
+/// It must be called before the process has opened anything of its own.
+#[expect(unsafe_code)]
+pub(crate) fn close_inherited_descriptors() {
+    let listed = fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
+    let open: Vec<i32> = listed.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    for descriptor in open.into_iter().filter(|descriptor| *descriptor > libc::STDERR_FILENO) {
+        // SAFETY: nothing in this process owns the descriptor. That of the listing is closed already.
+        unsafe { libc::close(descriptor) };
+    }
+}
+
 /// Makes this process independent of the agent, and the heir of every orphan below it.
 pub(crate) fn become_supervisor() -> io::Result<()> {
     process::setsid()?;

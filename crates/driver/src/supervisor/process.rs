@@ -37,6 +37,7 @@ pub fn enter_supervisor_if_asked() {
 }
 
 fn supervise() -> io::Result<()> {
+    child::close_inherited_descriptors();
     let listener = UnixListener::from(io::stdin().as_fd().try_clone_to_owned()?);
     let (launcher, _) = listener.accept()?;
     // No time limit: if the agent dies, the connection closes.

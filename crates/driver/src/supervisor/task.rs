@@ -121,7 +121,10 @@ impl RunningTask for SupervisedTask {
     async fn destroy(&self) -> Result<(), DriverError> {
         self.kill().await?;
         self.ending.wait_after_kill().await?;
-        remove_remains(self.id.clone()).await
+        match records::read::<Run>(&self.id.state_dir, RUN_RECORD) {
+            Ok(Some(later)) if later.started_at != self.run.started_at => Ok(()),
+            _ => remove_remains(self.id.clone()).await,
+        }
     }
 }
 

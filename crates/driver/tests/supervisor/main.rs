@@ -174,6 +174,8 @@ async fn a_second_start_replaces_the_first(root: &Path) {
     assert_eq!(bench.start("echo again").await.wait().await.code, 0);
     assert!(!is_alive(pid) && first.wait().await.signal == 9);
     assert!(bench.log("stdout.0").ends_with("\nagain\n"));
+    assert_eq!(first.destroy().await, Ok(()));
+    assert!(bench.recover().await.is_some_and(|second| second.started_at() > first.started_at()));
 }
 
 async fn a_command_runs_beside_the_task(root: &Path) {
