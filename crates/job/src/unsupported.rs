@@ -91,6 +91,7 @@ const FEATURES: &[(&str, Outcome, UsedBy)] = &[
     ("`numa` affinity", Blocks, UsedBy::Task(wants_numa)),
     ("`schedule` blocks", Blocks, UsedBy::Task(|task| task.schedule.is_some())),
     ("sizing the `secrets` folder", Warns, UsedBy::Task(|task| task.resources.secrets_mb > 0)),
+    ("`memory_max` (memory oversubscription)", Warns, UsedBy::Task(|task| task.resources.memory_max_mb != 0)),
     ("`action` blocks", Warns, UsedBy::Task(|task| !task.actions.is_empty())),
     ("`consul` blocks", Warns, UsedBy::Group(uses_consul_block)),
 ];
