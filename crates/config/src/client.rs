@@ -22,8 +22,6 @@ section! {
         alloc_dir: Option<PathBuf> = None,
         node_class: String = String::new(),
         node_pool: String = "default".into(),
-        /// The most allocations that the node takes at once.
-        node_max_allocs: Option<u32> = None => unless_zero,
         meta: BTreeMap<String, String> = BTreeMap::new(),
         options: ClientOptions = ClientOptions::default(),
         /// The interface whose address tasks get. `None` is that of the default route.
@@ -66,7 +64,6 @@ section! {
     /// How a client finds its servers.
     pub struct ServerJoin {
         retry_join: Vec<String> = Vec::new(),
-        retry_interval: Duration = seconds(30) => interval,
     }
 }
 

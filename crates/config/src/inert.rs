@@ -23,7 +23,8 @@ const KEYS: &[(&str, &str)] = &[
          bridge_network_subnet bridge_network_subnet_ipv6 cgroup_parent chroot_env client_max_port \
          client_min_port cni_config_dir cni_path common_plugin_dir cpu_disable_dmidecode fingerprint \
          gc_parallel_destroys gc_volumes_on_node_gc host_volume_plugin_dir host_volumes_dir log_file \
-         network_speed no_host_uuid nomad_service_discovery preferred_address_family reservable_cores",
+         network_speed no_host_uuid node_max_allocs \
+         nomad_service_discovery preferred_address_family reservable_cores",
     ),
     (
         "client.artifact",
@@ -32,7 +33,7 @@ const KEYS: &[(&str, &str)] = &[
          http_max_size http_read_timeout s3_timeout set_environment_variables",
     ),
     ("client.drain_on_shutdown", "deadline force ignore_system_jobs"),
-    ("client.server_join", "retry_max start_join"),
+    ("client.server_join", "retry_interval retry_max start_join"),
     (
         "client.template",
         "block_query_wait consul_retry disable_file_sandbox function_blacklist function_denylist max_stale \
@@ -73,6 +74,12 @@ const KEYS: &[(&str, &str)] = &[
          upgrade_version",
     ),
     ("server.client_introduction", "default_identity_ttl enforcement max_identity_ttl"),
+    ("server.default_scheduler_config", "memory_oversubscription_enabled scheduler_algorithm"),
+    (
+        "server.default_scheduler_config.preemption_config",
+        "batch_scheduler_enabled service_scheduler_enabled sysbatch_scheduler_enabled \
+         system_scheduler_enabled",
+    ),
     ("server.plan_rejection_tracker", "enabled node_threshold node_window"),
     ("server.raft_boltdb", "no_freelist_sync"),
     ("server.server_join", "retry_interval retry_join retry_max start_join"),

@@ -30,4 +30,4 @@ pub use plugins::{
     DanglingContainers, DockerAuth, DockerConfig, DockerGc, DockerLogging, DockerVolumes, Plugins,
     RawExecConfig,
 };
-pub use server::{PreemptionConfig, SchedulerAlgorithm, SchedulerConfig, SearchConfig, ServerConfig};
+pub use server::{SchedulerConfig, SearchConfig, ServerConfig};

@@ -3,10 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use yurta_hcl::{Mismatch, Value};
-
 use crate::reader::section;
-use crate::scalar::{Scalar, byte_size, hours, interval, minutes, seconds};
+use crate::scalar::{byte_size, hours, interval, minutes, seconds};
 
 section! {
     /// The settings of an agent that is a server.
@@ -16,7 +14,7 @@ section! {
         bootstrap_expect: usize = 0,
         /// See [`crate::AgentConfig::server_dir`].
         data_dir: Option<PathBuf> = None,
-        /// `None` is one for each core. With zero, evaluations stay pending.
+        /// With zero, evaluations stay pending. Other values make no difference.
         num_schedulers: Option<usize> = None,
         /// How late a heartbeat may be before its node is down.
         heartbeat_grace: Duration = seconds(10),
@@ -43,7 +41,6 @@ section! {
         raft_snapshot_threshold: u64 = 8192,
         /// How many log entries are kept behind a snapshot.
         raft_trailing_logs: u64 = 10_240,
-        /// The scheduler's settings until an operator changes them through the API.
         default_scheduler_config: SchedulerConfig = SchedulerConfig::default(),
         search: SearchConfig = SearchConfig::default(),
     }
@@ -52,21 +49,8 @@ section! {
 section! {
     /// The scheduler's settings.
     pub struct SchedulerConfig {
-        scheduler_algorithm: SchedulerAlgorithm = SchedulerAlgorithm::Binpack,
-        memory_oversubscription_enabled: bool = false,
         reject_job_registration: bool = false,
         pause_eval_broker: bool = false,
-        preemption_config: PreemptionConfig = PreemptionConfig::default(),
-    }
-}
-
-section! {
-    /// Which types of job may evict work of lower priority.
-    pub struct PreemptionConfig {
-        system_scheduler_enabled: bool = true,
-        sysbatch_scheduler_enabled: bool = false,
-        batch_scheduler_enabled: bool = false,
-        service_scheduler_enabled: bool = false,
     }
 }
 
@@ -77,22 +61,5 @@ section! {
         limit_query: usize = 20,
         limit_results: usize = 100,
         min_term_length: usize = 2,
-    }
-}
-
-/// Whether work is packed onto few nodes or spread over many.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum SchedulerAlgorithm {
-    Binpack,
-    Spread,
-}
-
-impl Scalar for SchedulerAlgorithm {
-    fn parse(value: &Value) -> Result<Self, Mismatch> {
-        match value.to_text()?.as_str() {
-            "binpack" => Ok(Self::Binpack),
-            "spread" => Ok(Self::Spread),
-            _ => Err(value.mismatch("\"binpack\" or \"spread\"")),
-        }
     }
 }
