@@ -1,1 +1,36 @@
 //! Raft, the keyring and the leader's loops.
+//!
+//! A [`Server`] turns each write into a command in a replicated log, applies the log to a
+//! [`State`](yurta_state::State), and publishes that state to readers. While it leads, its loops carry out what
+//! the scheduler decides. They keep nothing that the state cannot give back, so a restart or a new leader is the
+//! ordinary path.
+
+mod consensus;
+mod error;
+mod keyring;
+mod leader;
+mod nodes;
+mod server;
+mod storage;
+#[cfg(test)]
+mod tests;
+mod topic;
+mod view;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use error::{Fatal, StartError, StorageError, WriteError};
+pub use keyring::KeyringError;
+pub use server::Server;
+pub use topic::Topic;
+pub use view::Watch;
+
+/// Nothing here leaves its data half changed under a lock, so a panic elsewhere need not spread through one.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Runs work that blocks or takes long, without holding up the async threads. A panic becomes an error.
+async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> std::io::Result<T> {
+    Ok(tokio::task::spawn_blocking(work).await?)
+}

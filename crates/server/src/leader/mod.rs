@@ -1,0 +1,56 @@
+//! The loops that run only on the leader.
+//!
+//! Each is woken by changes and timers, and starts from the state alone. Any of them may be dropped at any point.
+
+mod collection;
+mod evaluations;
+mod heartbeats;
+mod planning;
+mod queue;
+mod rollouts;
+
+use std::time::Duration;
+
+use yurta_model::Timestamp;
+
+pub(crate) use heartbeats::Heartbeats;
+
+use crate::Server;
+
+/// How long a loop leaves something alone after a write about it has failed.
+const RETRY_DELAY: yurta_job::Duration = yurta_job::Duration::from_secs(1);
+/// Timers do not follow the wall clock when it is set or the machine sleeps, so no wait is trusted for longer.
+const LONGEST_SLEEP: Duration = Duration::from_secs(60);
+
+/// Runs the loops during each of this server's terms as leader, until consensus stops.
+pub(crate) async fn lead_when_elected(server: Server) {
+    let consensus = &server.0.consensus;
+    while let Ok(term) = consensus.term_as_leader().await {
+        tokio::select! {
+            () = consensus.end_of_term(term) => tracing::info!("this server no longer leads"),
+            () = lead(&server) => {}
+        }
+    }
+}
+
+async fn lead(server: &Server) {
+    if let Err(error) = server.0.consensus.catch_up().await {
+        tracing::warn!(%error, "this server could not take up the lead");
+        return tokio::time::sleep(RETRY_DELAY.to_std()).await;
+    }
+    tracing::info!("this server leads the cluster");
+    tokio::join!(
+        evaluations::run(server),
+        rollouts::run(server),
+        heartbeats::run(server),
+        collection::run(server)
+    );
+}
+
+/// Sleeps until about `time`, or for ever if there is none. It may return early.
+async fn sleep_until(time: Option<Timestamp>) {
+    match time {
+        Some(time) => tokio::time::sleep((time - Timestamp::now()).to_std().min(LONGEST_SLEEP)).await,
+        None => std::future::pending().await,
+    }
+}

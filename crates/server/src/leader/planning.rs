@@ -1,0 +1,152 @@
+//! Plans several evaluations so that their plans fit together and can share one sync.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use yurta_job::Duration;
+use yurta_model::{EvalId, EvalStatus, Evaluation, Timestamp};
+use yurta_scheduler::Decision;
+use yurta_state::{Op, Plan, State};
+
+use crate::consensus::Proposal;
+
+/// How many plans in a row may be refused before their evaluation fails.
+pub(super) const MOST_REFUSALS: u32 = 5;
+/// A round ends once it touches this many allocations, so that a small job soon gets its turn.
+const ROUND_ALLOCS: usize = 2048;
+const FOLLOW_UP_DELAY: Duration = Duration::from_secs(30);
+const FAILED_FOLLOW_UP: &str = "failed-follow-up";
+
+/// An evaluation, and how many of its plans have been refused so far.
+pub(super) struct Turn {
+    pub eval: Arc<Evaluation>,
+    pub refusals: u32,
+}
+
+/// What a round came to. Evaluations that it had no room for are in neither list.
+#[derive(Default)]
+pub(super) struct Round {
+    pub plans: Vec<(EvalId, Proposal)>,
+    /// Blocked evaluations for which there is still no room.
+    pub still_blocked: Vec<EvalId>,
+}
+
+/// Plans each turn against `base` as the plans before it would leave it.
+pub(super) fn plan_round(
+    base: &State,
+    turns: Vec<Turn>,
+    mut schedule: impl FnMut(&State, &Evaluation) -> Decision,
+) -> Round {
+    let (mut expected, mut round, mut allocs) = (base.clone(), Round::default(), 0);
+    let mut turns = turns.into_iter().peekable();
+    while let Some(Turn { eval, refusals }) = turns.next() {
+        let mut plan = if refusals >= MOST_REFUSALS {
+            give_up(&expected, &eval, "maximum attempts reached: the cluster kept changing under its plans")
+        } else {
+            match catch_unwind(AssertUnwindSafe(|| schedule(&expected, &eval))) {
+                Ok(decision) if decision.unchanged => {
+                    round.still_blocked.push(eval.id);
+                    continue;
+                }
+                Ok(decision) => decision.plan,
+                Err(_) => {
+                    give_up(&expected, &eval, "the scheduler failed on this job, which is a bug in Yurta")
+                }
+            }
+        };
+        // Other writes may take the indexes after the base, and a blocked evaluation has not seen those.
+        plan.evals.iter_mut().for_each(|eval| eval.snapshot_index = eval.snapshot_index.min(base.index()));
+        allocs += plan.place.len() + plan.update.len() + plan.stop.len();
+        let proposal = Proposal::new(Op::ApplyPlan(plan.into()));
+        round.plans.push((eval.id, proposal.clone()));
+        if allocs >= ROUND_ALLOCS || turns.peek().is_none() {
+            break;
+        }
+        // If it is refused here it will be when it is committed too, and is dealt with then.
+        drop(yurta_state::apply(&mut expected, proposal.command()));
+    }
+    round
+}
+
+/// Fails an evaluation, and leaves a later one so that its job is not forgotten.
+fn give_up(state: &State, eval: &Evaluation, reason: &str) -> Plan {
+    let job = eval.job_key();
+    tracing::error!(eval = %eval.id, "an evaluation of {job} failed: {reason}");
+    let follow_up = Evaluation {
+        id: EvalId::random(&mut rand::rng()),
+        namespace: eval.namespace.clone(),
+        job_id: eval.job_id.clone(),
+        kind: eval.kind.clone(),
+        priority: eval.priority,
+        job_modify_index: eval.job_modify_index,
+        triggered_by: FAILED_FOLLOW_UP.into(),
+        previous_eval: Some(eval.id),
+        wait_until: Some(Timestamp::now() + FOLLOW_UP_DELAY),
+        ..Evaluation::default()
+    };
+    let failed = Evaluation {
+        status: EvalStatus::Failed,
+        status_description: reason.into(),
+        next_eval: Some(follow_up.id),
+        ..eval.clone()
+    };
+    Plan {
+        job_index: state.jobs().get(&job).map(|job| job.current.index),
+        seen_deployment: state.latest_deployment(&job).map(|deployment| (deployment.id, deployment.status)),
+        job,
+        evals: vec![failed, follow_up],
+        ..Plan::default()
+    }
+}
+
+/// Asks the real scheduler.
+pub(super) fn schedule(state: &State, eval: &Evaluation) -> Decision {
+    yurta_scheduler::schedule(state, eval, Timestamp::now(), &mut rand::rng())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tests::fixtures::{apply, job, node, register, register_node};
+
+    /// One node with room for four allocations, and a job of three for each ID.
+    fn cluster(jobs: &[&str]) -> (State, Vec<Turn>) {
+        let mut state = State::default();
+        apply(&mut state, register_node(node(1)));
+        let ids: Vec<_> = jobs.iter().flat_map(|id| apply(&mut state, register(job(id, 3))).evals).collect();
+        let turns =
+            ids.iter().map(|id| Turn { eval: state.evals().get(id).unwrap().clone(), refusals: 0 }).collect();
+        (state, turns)
+    }
+
+    fn commit(state: &mut State, round: Round) {
+        for (_, proposal) in round.plans {
+            yurta_state::apply(state, proposal.command()).unwrap();
+        }
+    }
+
+    #[test]
+    fn plans_of_one_round_do_not_claim_the_same_room() {
+        let (mut state, turns) = cluster(&["a", "b"]);
+        let (round, base) = (plan_round(&state, turns, schedule), state.index());
+        commit(&mut state, round);
+        assert_eq!(state.allocs().len(), 4);
+        let open: Vec<_> = state.open_evals().map(|eval| (eval.status, eval.snapshot_index)).collect();
+        assert_eq!(open, [(EvalStatus::Blocked, base)]);
+    }
+
+    #[test]
+    fn a_panic_or_too_many_refusals_fail_only_that_evaluation() {
+        let (mut state, mut turns) = cluster(&["cursed", "contended", "fine"]);
+        turns[1].refusals = MOST_REFUSALS;
+        let ids: Vec<_> = turns.iter().map(|turn| turn.eval.id).collect();
+        let round = plan_round(&state, turns, |state, eval| {
+            assert_ne!(eval.job_id, "cursed");
+            schedule(state, eval)
+        });
+        commit(&mut state, round);
+        let statuses: Vec<_> = ids.iter().map(|id| state.evals().get(id).unwrap().status).collect();
+        assert_eq!(statuses, [EvalStatus::Failed, EvalStatus::Failed, EvalStatus::Complete]);
+        assert_eq!(state.open_evals().filter(|eval| eval.wait_until.is_some()).count(), 2);
+    }
+}

@@ -1,0 +1,87 @@
+//! The loop that promotes deployments, and fails those that make no progress.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use yurta_model::{Deployment, JobKey, Timestamp};
+use yurta_scheduler::rollout::{Step, next_step};
+use yurta_state::{Change, DeploymentAction, Op};
+
+use super::{RETRY_DELAY, sleep_until};
+use crate::Server;
+use crate::consensus::Proposal;
+
+/// When to look again at each job's deployment, if nothing changes before.
+#[derive(Default)]
+struct Alarms {
+    by_job: HashMap<JobKey, Timestamp>,
+    by_time: BTreeSet<(Timestamp, JobKey)>,
+}
+
+impl Alarms {
+    fn set(&mut self, job: &JobKey, time: Option<Timestamp>) {
+        if let Some(old) = self.by_job.remove(job) {
+            self.by_time.remove(&(old, job.clone()));
+        }
+        if let Some(time) = time {
+            self.by_job.insert(job.clone(), time);
+            self.by_time.insert((time, job.clone()));
+        }
+    }
+
+    fn due(&self, now: Timestamp) -> impl Iterator<Item = JobKey> {
+        self.by_time.iter().take_while(move |(time, _)| *time <= now).map(|(_, job)| job.clone())
+    }
+}
+
+fn job_of(change: &Change) -> Option<JobKey> {
+    match change {
+        Change::Deployment { job, .. } | Change::Alloc { job, .. } => Some(job.clone()),
+        _ => None,
+    }
+}
+
+pub(super) async fn run(server: &Server) {
+    let changed = server.0.view.feed(job_of);
+    let mut alarms = Alarms::default();
+    let mut jobs = server.snapshot().active_deployments().map(|deployment| deployment.job_key()).collect();
+    loop {
+        advance(server, &mut alarms, jobs).await;
+        tokio::select! {
+            () = changed.changed() => {}
+            () = sleep_until(alarms.by_time.first().map(|(time, _)| *time)) => {}
+        }
+        jobs = changed.take();
+        jobs.extend(alarms.due(Timestamp::now()));
+    }
+}
+
+async fn advance(server: &Server, alarms: &mut Alarms, jobs: HashSet<JobKey>) {
+    let (state, now) = (server.snapshot(), Timestamp::now());
+    let mut proposals = Vec::new();
+    for job in jobs {
+        let Some(deployment) = state.latest_deployment(&job).filter(|latest| latest.status.is_active())
+        else {
+            alarms.set(&job, None);
+            continue;
+        };
+        let action = match next_step(&state, deployment, now) {
+            Step::Wait { until } => {
+                alarms.set(&job, until);
+                continue;
+            }
+            Step::Promote => DeploymentAction::Promote { groups: Vec::new() },
+            Step::Fail { description } => DeploymentAction::Fail { description },
+        };
+        // If the write takes effect, its change brings the job back here sooner.
+        alarms.set(&job, Some(now + RETRY_DELAY));
+        proposals.push(proposal(deployment, action));
+    }
+    for error in server.0.consensus.propose(proposals).await.into_iter().filter_map(Result::err) {
+        tracing::debug!(%error, "a deployment could not be advanced");
+    }
+}
+
+fn proposal(deployment: &Deployment, action: DeploymentAction) -> Proposal {
+    tracing::info!(deployment = %deployment.id, job = deployment.job_id, ?action, "advancing a deployment");
+    Proposal::new(Op::UpdateDeployment { deployment: deployment.id, action })
+}

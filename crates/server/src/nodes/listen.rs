@@ -1,0 +1,127 @@
+//! Accepts connections, and hands each of their channels to whatever serves it.
+
+use std::collections::HashMap;
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::BoxFuture;
+use tokio::net::TcpListener;
+use yurta_rpc::{Channel, Connection, Dial, Error, Incoming, ServerCall, Transport};
+
+use super::session;
+use crate::Server;
+
+const PIPE_BYTES: usize = 64 << 10;
+/// How long a new channel may take to say what it is for.
+const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+/// The usual cause of a failed accept is a lack of file descriptors, which trying again at once does not cure.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
+
+impl Server {
+    /// Serves RPC on `listener`, in the background, until shutdown.
+    pub fn listen(&self, listener: TcpListener) {
+        self.spawn(|server| accept(server, listener));
+    }
+
+    /// Connects a node in this process to this server, over a pipe.
+    pub fn dialer(&self) -> impl Dial + use<> {
+        Pipe(self.clone())
+    }
+}
+
+struct Pipe(Server);
+
+impl Dial for Pipe {
+    fn dial(&self) -> BoxFuture<'_, Result<(Connection, Incoming), Error>> {
+        let (near, far) = tokio::io::duplex(PIPE_BYTES);
+        self.0.spawn(|server| serve(server, far));
+        Box::pin(Connection::dialed(near))
+    }
+}
+
+/// Counts each address's open connections, by the references to its token.
+#[derive(Default)]
+struct Census {
+    tokens: HashMap<IpAddr, Arc<()>>,
+    sweep_at: usize,
+}
+
+impl Census {
+    /// A token to hold while the connection lasts, unless the address has `most` already.
+    fn admit(&mut self, address: IpAddr, most: Option<usize>) -> Option<Arc<()>> {
+        if self.tokens.len() >= self.sweep_at {
+            self.tokens.retain(|_, token| Arc::strong_count(token) > 1);
+            self.sweep_at = 2 * self.tokens.len() + 64;
+        }
+        let token = self.tokens.entry(address).or_default();
+        most.is_none_or(|most| Arc::strong_count(token) <= most).then(|| token.clone())
+    }
+}
+
+async fn accept(server: Server, listener: TcpListener) {
+    let mut census = Census::default();
+    loop {
+        let (stream, peer) = match listener.accept().await {
+            Ok(accepted) => accepted,
+            Err(error) => {
+                tracing::warn!(%error, "cannot accept an RPC connection");
+                tokio::time::sleep(ACCEPT_PAUSE).await;
+                continue;
+            }
+        };
+        let Some(token) = census.admit(peer.ip(), server.0.config.limits.rpc_max_conns_per_client) else {
+            tracing::warn!(%peer, "refused a connection: its address has reached limits.rpc_max_conns_per_client");
+            continue;
+        };
+        if stream.set_nodelay(true).is_ok() {
+            server.spawn(|server| async move {
+                serve(server, stream).await;
+                drop(token);
+            });
+        }
+    }
+}
+
+async fn serve(server: Server, transport: impl Transport) {
+    let limit = server.0.config.limits.rpc_handshake_timeout.unwrap_or(Duration::MAX);
+    let (connection, mut incoming) = match tokio::time::timeout(limit, Connection::accepted(transport)).await
+    {
+        Ok(Ok(accepted)) => accepted,
+        Ok(Err(error @ (Error::Version { .. } | Error::NotYurta))) => {
+            return tracing::warn!(%error, "refused an RPC connection");
+        }
+        Ok(Err(error)) => return tracing::debug!(%error, "an RPC connection ended before it began"),
+        Err(_) => return tracing::debug!("an RPC connection did not begin in time"),
+    };
+    while let Some(channel) = incoming.accept().await {
+        server.spawn(|server| answer(server, connection.clone(), channel));
+    }
+}
+
+async fn answer(server: Server, connection: Connection, mut channel: Channel) {
+    match tokio::time::timeout(CALL_TIMEOUT, channel.receive()).await {
+        Ok(Ok(Some(ServerCall::Session(hello)))) => {
+            session::serve(&server, connection, channel, *hello).await
+        }
+        Ok(Ok(Some(ServerCall::Http))) => drop(server.0.tunnels.send(channel.into_tunnel()).await),
+        Ok(Err(error)) => tracing::debug!(%error, "cannot read a call from another agent"),
+        Ok(Ok(None)) | Err(_) => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_is_admitted_again_once_a_connection_ends() {
+        let (mut census, [one, other]) =
+            (Census::default(), [1, 2].map(|last| IpAddr::from([127, 0, 0, last])));
+        let held = [census.admit(one, Some(2)), census.admit(one, Some(2))];
+        assert!(held.iter().all(Option::is_some) && census.admit(one, Some(2)).is_none());
+        assert!(census.admit(other, Some(2)).is_some() && census.admit(one, None).is_some());
+        drop(held);
+        assert!(census.admit(one, Some(2)).is_some());
+    }
+}

@@ -1,0 +1,8 @@
+//! The server's end of its connections with other agents.
+
+mod assignments;
+mod listen;
+mod session;
+mod sessions;
+
+pub(crate) use sessions::Sessions;

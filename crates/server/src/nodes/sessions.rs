@@ -1,0 +1,74 @@
+//! Which connection reaches each node.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::sync::Notify;
+use yurta_model::NodeId;
+use yurta_rpc::{Channel, Connection, Fault, FaultKind, NodeCall};
+
+use crate::{Server, lock};
+
+const OPEN_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// The newest session of each node.
+#[derive(Default)]
+pub(crate) struct Sessions(Mutex<HashMap<NodeId, Arc<Seat>>>);
+
+struct Seat {
+    connection: Connection,
+    replaced: Notify,
+}
+
+/// A session's hold on its node, given up when this is dropped.
+pub(super) struct Tenure<'a> {
+    sessions: &'a Sessions,
+    node: NodeId,
+    seat: Arc<Seat>,
+}
+
+impl Sessions {
+    /// Makes `connection` the way to `node`, and tells any older session to end.
+    pub(super) fn enter(&self, node: NodeId, connection: Connection) -> Tenure<'_> {
+        let seat = Arc::new(Seat { connection, replaced: Notify::new() });
+        if let Some(older) = lock(&self.0).insert(node, seat.clone()) {
+            older.replaced.notify_one();
+        }
+        Tenure { sessions: self, node, seat }
+    }
+}
+
+impl Tenure<'_> {
+    /// Waits until the node has opened a newer session.
+    pub(super) async fn replaced(&self) {
+        self.seat.replaced.notified().await;
+    }
+}
+
+impl Drop for Tenure<'_> {
+    fn drop(&mut self) {
+        let mut seats = lock(&self.sessions.0);
+        if seats.get(&self.node).is_some_and(|seat| Arc::ptr_eq(seat, &self.seat)) {
+            seats.remove(&self.node);
+        }
+    }
+}
+
+impl Server {
+    /// Makes a call to a node, on the connection that its session uses.
+    pub async fn call_node(&self, node: NodeId, call: &NodeCall) -> Result<Channel, Fault> {
+        let seat = lock(&self.0.sessions.0).get(&node).cloned();
+        let unreachable = |why| Fault::new(FaultKind::Unavailable, format!("node {node} {why}"));
+        match seat {
+            Some(seat) => match tokio::time::timeout(OPEN_TIMEOUT, seat.connection.open(call)).await {
+                Ok(opened) => Ok(opened?),
+                Err(_) => Err(unreachable("does not answer")),
+            },
+            None if self.snapshot().nodes().get(&node).is_some() => {
+                Err(unreachable("is not connected to this server: check that its agent is running"))
+            }
+            None => Err(Fault::new(FaultKind::NotFound, format!("node {node} not found"))),
+        }
+    }
+}

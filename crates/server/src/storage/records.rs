@@ -1,0 +1,126 @@
+//! The stored forms of Raft's types. They are ours, so that no upgrade of the library can change the format.
+
+use std::collections::BTreeSet;
+
+use openraft::errors::MembershipError;
+use openraft::impls::leader_id_adv::LeaderId;
+use openraft::{EntryPayload, Membership};
+use serde::{Deserialize, Serialize};
+
+use crate::consensus::{Entry, LogId, Peer, Proposal, ServerId, SnapshotMeta, StoredMembership, Vote};
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct LogIdRecord {
+    term: u64,
+    leader: ServerId,
+    index: u64,
+}
+
+impl From<LogId> for LogIdRecord {
+    fn from(id: LogId) -> Self {
+        Self { term: id.leader_id.term, leader: id.leader_id.node_id, index: id.index }
+    }
+}
+
+impl From<LogIdRecord> for LogId {
+    fn from(record: LogIdRecord) -> Self {
+        Self::new(LeaderId { term: record.term, node_id: record.leader }, record.index)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct VoteRecord {
+    term: u64,
+    candidate: ServerId,
+    won: bool,
+}
+
+impl From<Vote> for VoteRecord {
+    fn from(vote: Vote) -> Self {
+        Self { term: vote.leader_id.term, candidate: vote.leader_id.node_id, won: vote.committed }
+    }
+}
+
+impl From<VoteRecord> for Vote {
+    fn from(record: VoteRecord) -> Self {
+        Self { leader_id: LeaderId { term: record.term, node_id: record.candidate }, committed: record.won }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct MembersRecord {
+    /// Two sets while the membership is changing.
+    voters: Vec<BTreeSet<ServerId>>,
+    peers: Vec<(ServerId, Peer)>,
+}
+
+impl MembersRecord {
+    fn new(members: &Membership<ServerId, Peer>) -> Self {
+        let peers = members.nodes().map(|(id, peer)| (*id, peer.clone())).collect();
+        Self { voters: members.get_joint_config().clone(), peers }
+    }
+
+    fn restore(self) -> Result<Membership<ServerId, Peer>, MembershipError<ServerId>> {
+        if self.peers.is_empty() {
+            return Ok(Membership::default());
+        }
+        Membership::new(self.voters, self.peers.into_iter().collect::<std::collections::BTreeMap<_, _>>())
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct EntryRecord {
+    id: LogIdRecord,
+    payload: PayloadRecord,
+}
+
+#[derive(Serialize, Deserialize)]
+enum PayloadRecord {
+    Blank,
+    Command(Proposal),
+    Members(MembersRecord),
+}
+
+impl EntryRecord {
+    pub(super) fn new(entry: &Entry) -> Self {
+        let payload = match &entry.payload {
+            EntryPayload::Blank => PayloadRecord::Blank,
+            EntryPayload::Normal(proposal) => PayloadRecord::Command(proposal.clone()),
+            EntryPayload::Membership(members) => PayloadRecord::Members(MembersRecord::new(members)),
+        };
+        Self { id: entry.log_id.into(), payload }
+    }
+
+    pub(super) fn restore(self) -> Result<Entry, MembershipError<ServerId>> {
+        let payload = match self.payload {
+            PayloadRecord::Blank => EntryPayload::Blank,
+            PayloadRecord::Command(proposal) => EntryPayload::Normal(proposal),
+            PayloadRecord::Members(members) => EntryPayload::Membership(members.restore()?),
+        };
+        Ok(Entry { log_id: self.id.into(), payload })
+    }
+}
+
+/// The place in the log that a snapshot stands for.
+#[derive(Serialize, Deserialize)]
+pub(super) struct PositionRecord {
+    applied: Option<LogIdRecord>,
+    members_since: Option<LogIdRecord>,
+    members: MembersRecord,
+}
+
+impl PositionRecord {
+    pub(super) fn new(meta: &SnapshotMeta) -> Self {
+        Self {
+            applied: meta.last_log_id.map(Into::into),
+            members_since: meta.last_membership.log_id().map(Into::into),
+            members: MembersRecord::new(meta.last_membership.membership()),
+        }
+    }
+
+    pub(super) fn restore(self) -> Result<SnapshotMeta, MembershipError<ServerId>> {
+        let last_membership =
+            StoredMembership::new(self.members_since.map(Into::into), self.members.restore()?);
+        Ok(SnapshotMeta { last_log_id: self.applied.map(Into::into), last_membership })
+    }
+}
