@@ -1,0 +1,82 @@
+//! The folder that an allocation's tasks see.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use yurta_driver::Folders;
+use yurta_model::AllocId;
+
+use crate::context::Context;
+use crate::os::beneath::{self, Found, OpenError};
+use crate::os::folders;
+
+const SHARED: &str = "alloc";
+const SECRETS: &str = "secrets";
+const PRIVATE: &str = "private";
+pub(crate) const LOGS: &str = "alloc/logs";
+/// A task may run as any user.
+const OPEN_TO_ALL: u32 = 0o777;
+const SECRETS_MB: u64 = 1;
+
+#[derive(Clone)]
+pub(crate) struct Folder(PathBuf);
+
+impl Folder {
+    pub(crate) fn of(context: &Context, id: AllocId) -> Self {
+        Self(context.alloc_dir.join(id.to_string()))
+    }
+
+    pub(crate) fn logs(&self) -> PathBuf {
+        self.0.join(LOGS)
+    }
+
+    pub(crate) fn of_task(&self, name: &str) -> Folders {
+        let task = self.0.join(name);
+        Folders { shared: self.0.join(SHARED), local: task.join("local"), secrets: task.join(SECRETS), task }
+    }
+
+    /// Makes what the tasks share.
+    pub(crate) fn make(&self) -> io::Result<()> {
+        folders::make(&self.0, 0o755)?;
+        let shared = [SHARED, "alloc/data", LOGS, "alloc/tmp"];
+        shared.iter().try_for_each(|path| folders::make(&self.0.join(path), OPEN_TO_ALL))
+    }
+
+    /// Makes a task's folders, keeping what they hold.
+    pub(crate) fn make_task(&self, name: &str, secrets_in_memory: bool) -> io::Result<()> {
+        if name == SHARED || Path::new(name).file_name().is_none_or(|whole| whole != name) {
+            return Err(io::Error::other(format!(
+                "a task's folder cannot be called {name:?}: rename the task"
+            )));
+        }
+        self.make()?;
+        let Folders { task, local, secrets, .. } = self.of_task(name);
+        [&task, &local, &secrets].into_iter().try_for_each(|path| folders::make(path, OPEN_TO_ALL))?;
+        folders::make(&task.join("tmp"), 0o1777)?;
+        folders::make(&task.join(PRIVATE), 0o700)?;
+        if secrets_in_memory && let Err(error) = folders::mount_memory(&secrets, SECRETS_MB) {
+            tracing::warn!("the task's secrets folder is on disk and not in memory: {error}");
+        }
+        Ok(())
+    }
+
+    /// Undoes every mount in it.
+    pub(crate) fn unmount(&self) -> io::Result<()> {
+        crate::store::names_in(&self.0)?
+            .iter()
+            .try_for_each(|name| folders::unmount(&self.of_task(name).secrets))
+    }
+
+    pub(crate) fn remove(&self) -> io::Result<()> {
+        self.unmount()?;
+        folders::remove(&self.0)
+    }
+
+    /// Finds a path that may be shown to an operator.
+    pub(crate) fn find(&self, path: &str) -> Result<Found, OpenError> {
+        let hidden: fn(&[OsString]) -> bool =
+            |names| matches!(names, [task, name] if task != SHARED && (name == SECRETS || name == PRIVATE));
+        beneath::find(&self.0, Path::new(path), hidden)
+    }
+}

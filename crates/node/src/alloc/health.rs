@@ -1,0 +1,87 @@
+//! Judges an allocation for its deployment, once for each deployment.
+
+use std::convert::Infallible;
+
+use yurta_job::{HealthCheck, Hook, Task, UpdateStrategy};
+use yurta_model::{DeploymentId, HealthReport, Timestamp};
+
+use super::{Alloc, Record, TaskRecord};
+use crate::task::events::Event;
+
+/// The deployment that awaits a verdict from this node, and its rules.
+fn awaited(record: &Record) -> Option<(DeploymentId, &UpdateStrategy)> {
+    let (id, rules) = record.allocation.deployment_id.zip(record.spec.group().update.as_ref())?;
+    let judged = record.health.as_ref().is_some_and(|health| health.deployment_id == id);
+    (!judged && !record.is_unwanted() && rules.health_check != HealthCheck::Manual).then_some((id, rules))
+}
+
+/// Whether a task has to be running, given that one-shot lifecycle tasks are meant to end.
+fn counts(task: &Task, record: &TaskRecord) -> bool {
+    let done = task.hook().is_some() && !task.is_sidecar() && record.is_dead() && !record.state.failed;
+    task.hook() != Some(Hook::Poststop) && !done
+}
+
+/// When the latest task started, if all that should be running are.
+fn running_since(record: &Record) -> Option<Timestamp> {
+    let mut tasks = record.each_task().filter(|(task, it)| counts(task, it));
+    tasks.try_fold(Timestamp::default(), |latest, (_, it)| {
+        Some(it.state.started_at.filter(|_| it.is_running())?.max(latest))
+    })
+}
+
+/// Gives the verdict on an allocation with a dead task, so that it travels with the report of the death.
+pub(super) fn fail_if_broken(record: &mut Record, now: Timestamp) {
+    if record.each_task().any(|(task, it)| counts(task, it) && it.is_dead()) {
+        judge(record, false, now);
+    }
+}
+
+fn judge(record: &mut Record, healthy: bool, time: Timestamp) {
+    let Some((deployment_id, rules)) = awaited(record) else { return };
+    let suspects = record.each_task().filter(|(task, it)| !healthy && counts(task, it));
+    let broken = suspects.clone().any(|(_, it)| it.is_dead());
+    let suspects = suspects.filter(|(_, it)| !broken || it.is_dead());
+    let reasons: Vec<_> = suspects.map(|(task, it)| (task.name.clone(), reason(it, rules))).collect();
+    for (name, reason) in reasons {
+        record.tasks.entry(name).and_modify(|task| task.log(Event::Unhealthy(reason)));
+    }
+    record.health = Some(HealthReport { deployment_id, healthy, time });
+}
+
+fn reason(task: &TaskRecord, rules: &UpdateStrategy) -> String {
+    let (least, deadline) = (rules.min_healthy_time, rules.healthy_deadline);
+    if task.is_dead() {
+        format!("Unhealthy because of {} task", if task.state.failed { "failed" } else { "dead" })
+    } else if task.is_running() {
+        format!("Task not running for min_healthy_time of {least} by healthy_deadline of {deadline}")
+    } else {
+        format!("Task not running by healthy_deadline of {deadline}")
+    }
+}
+
+pub(super) async fn watch(alloc: &Alloc) -> Infallible {
+    loop {
+        let (id, rules) = alloc.until(|record| awaited(record).map(|(id, rules)| (id, rules.clone()))).await;
+        let is_awaited = |record: &Record| awaited(record).is_some_and(|(awaited, _)| awaited == id);
+        let verdict = tokio::time::timeout(rules.healthy_deadline.to_std(), steady(alloc, &rules));
+        tokio::select! {
+            () = alloc.when(|record| !is_awaited(record)) => {}
+            verdict = verdict => alloc.update(|record| {
+                if is_awaited(record) {
+                    judge(record, verdict.is_ok(), Timestamp::now());
+                }
+            }),
+        }
+    }
+}
+
+/// Waits until the tasks have run for `min_healthy_time` without a break.
+async fn steady(alloc: &Alloc, rules: &UpdateStrategy) {
+    loop {
+        let since = alloc.until(running_since).await;
+        let broken = alloc.when(|record| running_since(record).is_none_or(|latest| latest > since));
+        if tokio::time::timeout(rules.min_healthy_time.to_std(), broken).await.is_err() {
+            return;
+        }
+    }
+}

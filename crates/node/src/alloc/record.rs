@@ -1,0 +1,187 @@
+//! All that a node knows of an allocation.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use yurta_job::{Job, Task};
+use yurta_model::{
+    AllocReport, Allocation, ClientStatus, HealthReport, Index, TaskEvent, TaskPhase, TaskState, Timestamp,
+};
+
+use super::{Spec, lifecycle};
+use crate::task::events::Event;
+use crate::task::restart::Attempts;
+
+const MAX_EVENTS: usize = 10;
+
+#[derive(Clone)]
+pub(crate) struct Record {
+    pub(crate) allocation: Arc<Allocation>,
+    /// What the servers want it to run.
+    pub(crate) spec: Spec,
+    /// Older specs that tasks were started with.
+    pub(crate) earlier_specs: BTreeMap<Index, Arc<Job>>,
+    pub(crate) tasks: BTreeMap<String, TaskRecord>,
+    pub(crate) health: Option<HealthReport>,
+    /// The start of the machine in which the record was written.
+    pub(crate) boot_id: String,
+    /// Whether it may have been replaced elsewhere, so that nothing starts until a server says otherwise.
+    pub(crate) in_doubt: bool,
+    /// Whether the servers have forgotten it. Its tasks stop without delays, and no `poststop` task runs.
+    pub(crate) discarded: bool,
+    /// Whether a server has described it to this agent.
+    pub(crate) confirmed: bool,
+    /// Whether the agent is shutting down and takes its tasks along.
+    pub(crate) evicted: bool,
+    /// Whether all that must come before stopping its tasks is done.
+    pub(crate) drained: bool,
+    /// Counts changes.
+    pub(crate) revision: u64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct TaskRecord {
+    pub(crate) state: TaskState,
+    /// The spec of its latest run.
+    pub(crate) started_with: Index,
+    /// The start of the machine in which its latest run began.
+    pub(crate) started_in_boot: String,
+    /// The start time of the latest run whose end is accounted for.
+    pub(crate) ended_run: Option<Timestamp>,
+    /// Whether the tasks that start after it may go ahead.
+    pub(crate) has_started: bool,
+    pub(crate) restart_requested: bool,
+    /// The end of its restart delay.
+    pub(crate) not_before: Option<Timestamp>,
+    pub(crate) attempts: Attempts,
+}
+
+impl TaskRecord {
+    pub(crate) fn is_dead(&self) -> bool {
+        self.state.state == TaskPhase::Dead
+    }
+
+    pub(crate) fn is_running(&self) -> bool {
+        self.state.state == TaskPhase::Running
+    }
+
+    pub(crate) fn log(&mut self, event: impl Into<TaskEvent>) {
+        let (event, events) = (event.into(), &mut self.state.events);
+        self.state.failed |= event.fails_task;
+        if events.len() >= MAX_EVENTS {
+            // The first event stays: it tells when the task arrived.
+            events.remove(1);
+        }
+        events.push(event);
+    }
+
+    /// Ends the task for good.
+    pub(crate) fn finish(&mut self, time: Timestamp) {
+        (self.state.state, self.state.finished_at) = (TaskPhase::Dead, Some(time));
+        (self.restart_requested, self.not_before) = (false, None);
+    }
+}
+
+impl Record {
+    /// The record of an allocation that a server has just described. What the server knows of its tasks is
+    /// kept, so that finished work is not done again even if an earlier record was lost.
+    pub(crate) fn new(allocation: Arc<Allocation>, spec: Spec, boot_id: &str) -> Self {
+        let record = |task: &Task| {
+            let state = allocation.task_states.get(&task.name).cloned().unwrap_or_default();
+            let started_in_boot = boot_id.to_owned();
+            let mut record =
+                TaskRecord { state, started_with: spec.index, started_in_boot, ..Default::default() };
+            if record.state.events.is_empty() {
+                record.log(Event::Received);
+            }
+            (task.name.clone(), record)
+        };
+        Self {
+            tasks: spec.group().tasks.iter().map(record).collect(),
+            allocation,
+            spec,
+            earlier_specs: BTreeMap::new(),
+            health: None,
+            boot_id: boot_id.to_owned(),
+            in_doubt: false,
+            discarded: false,
+            confirmed: true,
+            evicted: false,
+            drained: false,
+            revision: 0,
+        }
+    }
+
+    /// Prepares a record that an earlier agent wrote.
+    pub(super) fn resume(&mut self, boot_id: &str) {
+        self.confirmed = false;
+        if self.boot_id != boot_id {
+            (self.boot_id, self.in_doubt) = (boot_id.to_owned(), true);
+            self.tasks.values_mut().for_each(|task| task.has_started = false);
+        }
+    }
+
+    /// Takes in what a server now says of the allocation.
+    pub(crate) fn assign(&mut self, allocation: Arc<Allocation>, spec: Option<Spec>) {
+        if allocation.alloc_modify_index < self.allocation.alloc_modify_index {
+            return;
+        }
+        (self.allocation, self.confirmed, self.in_doubt) = (allocation, true, false);
+        let has_same_tasks = |spec: &Spec| {
+            let tasks = &spec.group().tasks;
+            tasks.len() == self.tasks.len() && tasks.iter().all(|task| self.tasks.contains_key(&task.name))
+        };
+        if let Some(spec) = spec.filter(has_same_tasks) {
+            let old = std::mem::replace(&mut self.spec, spec);
+            self.earlier_specs.insert(old.index, old.job().clone());
+            let in_use = |index: &Index| self.tasks.values().any(|task| task.started_with == *index);
+            self.earlier_specs.retain(|index, _| *index != self.spec.index && in_use(index));
+        }
+    }
+
+    /// Each task's spec and record.
+    pub(crate) fn each_task(&self) -> impl Iterator<Item = (&Task, &TaskRecord)> + Clone {
+        self.spec.group().tasks.iter().filter_map(|task| Some((task, self.tasks.get(&task.name)?)))
+    }
+
+    /// Whether it has been told to end, as opposed to ending by itself.
+    pub(crate) fn is_unwanted(&self) -> bool {
+        self.allocation.is_terminal() || self.discarded || self.evicted
+    }
+
+    pub(crate) fn skips_shutdown_delay(&self) -> bool {
+        self.discarded || self.evicted || self.allocation.desired_transition.no_shutdown_delay == Some(true)
+    }
+
+    pub(crate) fn is_finished(&self) -> bool {
+        self.tasks.values().all(TaskRecord::is_dead)
+    }
+
+    /// An allocation is never called finished while a task of it still runs.
+    fn status(&self) -> (ClientStatus, &'static str) {
+        let any = |holds: fn(&TaskRecord) -> bool| self.tasks.values().any(holds);
+        let winding_down =
+            || lifecycle::ending(self).is_some() && any(|task| task.state.started_at.is_some());
+        match self.is_finished() {
+            true if any(|task| task.state.failed) => (ClientStatus::Failed, "Failed tasks"),
+            true => (ClientStatus::Complete, "All tasks have completed"),
+            false if any(TaskRecord::is_running) || winding_down() => {
+                (ClientStatus::Running, "Tasks are running")
+            }
+            false => (ClientStatus::Pending, "No tasks have started"),
+        }
+    }
+
+    pub(crate) fn report(&self) -> AllocReport {
+        let (client_status, description) = self.status();
+        AllocReport {
+            id: self.allocation.id,
+            client_status,
+            client_description: description.to_owned(),
+            task_states: self.tasks.iter().map(|(name, task)| (name.clone(), task.state.clone())).collect(),
+            health: self.health.clone(),
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! What all parts of a node share.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use tokio::sync::{Notify, watch};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use yurta_config::ClientConfig;
+use yurta_driver::Drivers;
+
+use crate::os::machine::CpuTimes;
+use crate::outbox::Outbox;
+use crate::store::Store;
+
+/// What the node is told of the machine and the process that it runs in.
+#[derive(Clone, Default)]
+pub(crate) struct Host {
+    /// Differs after each start of the machine.
+    pub(crate) boot_id: String,
+    /// The agent's environment.
+    pub(crate) env: BTreeMap<String, String>,
+    pub(crate) is_root: bool,
+}
+
+pub(crate) struct Context {
+    pub(crate) config: ClientConfig,
+    pub(crate) region: String,
+    /// The folder that holds a folder for each allocation.
+    pub(crate) alloc_dir: PathBuf,
+    pub(crate) host: Host,
+    pub(crate) store: Store,
+    pub(crate) drivers: Drivers,
+    /// The latest fingerprint.
+    pub(crate) node: watch::Sender<yurta_model::Node>,
+    pub(crate) outbox: Outbox,
+    /// Wakes the garbage collector.
+    pub(crate) garbage: Notify,
+    /// The previous reading of the processor, which host statistics are measured from.
+    pub(crate) cpu_times: Mutex<Vec<CpuTimes>>,
+    pub(crate) workers: Workers,
+}
+
+/// The node's background work. Ending it is no different from a crash, which every step is made to survive.
+#[derive(Default)]
+pub(crate) struct Workers {
+    tracker: TaskTracker,
+    ended: CancellationToken,
+}
+
+impl Workers {
+    pub(crate) fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
+        self.tracker.spawn(self.ended.clone().run_until_cancelled_owned(work));
+    }
+
+    pub(crate) async fn end(&self) {
+        self.ended.cancel();
+        self.tracker.close();
+        self.tracker.wait().await;
+    }
+}
+
+/// Locks a mutex whose contents are whole between any two statements, so that poison means nothing.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,107 @@
+//! The `NOMAD_*` variables.
+
+use std::collections::BTreeMap;
+
+use yurta_driver::TaskPaths;
+use yurta_model::{AllocatedNetwork, AllocatedResources, Allocation, PortMapping};
+
+use super::interpolate::clean;
+use crate::alloc::TaskSpec;
+
+type Variables = BTreeMap<String, String>;
+
+/// What tells a task who and where it is.
+pub(super) fn identity(
+    allocation: &Allocation,
+    task: &TaskSpec,
+    paths: TaskPaths,
+    datacenter: &str,
+) -> Variables {
+    let job = task.spec.job();
+    let given = allocation.allocated_resources.tasks.get(&task.name).cloned().unwrap_or_default();
+    let memory_max = Some(given.memory.memory_max_mb).filter(|mb| *mb > 0);
+    let all = [
+        ("ALLOC_DIR", paths.alloc),
+        ("TASK_DIR", paths.local),
+        ("SECRETS_DIR", paths.secrets),
+        ("CPU_LIMIT", given.cpu.cpu_shares.to_string()),
+        ("MEMORY_LIMIT", given.memory.memory_mb.to_string()),
+        ("MEMORY_MAX_LIMIT", memory_max.map(|mb| mb.to_string()).unwrap_or_default()),
+        ("ALLOC_ID", allocation.id.to_string()),
+        ("SHORT_ALLOC_ID", allocation.id.short()),
+        ("ALLOC_NAME", allocation.name.clone()),
+        ("ALLOC_INDEX", allocation.name_index().to_string()),
+        ("TASK_NAME", task.name.clone()),
+        ("GROUP_NAME", allocation.task_group.clone()),
+        ("JOB_ID", job.id.clone()),
+        ("JOB_NAME", job.name.clone()),
+        ("JOB_PARENT_ID", job.parent_id.clone()),
+        ("DC", datacenter.to_owned()),
+        ("NAMESPACE", allocation.namespace.clone()),
+        ("REGION", job.region.clone()),
+    ];
+    all.into_iter()
+        .filter(|(_, value)| !value.is_empty())
+        .map(|(name, value)| (format!("NOMAD_{name}"), value))
+        .collect()
+}
+
+/// The task's `meta`, under each key as it is written and in upper case.
+pub(super) fn meta(task: &TaskSpec) -> Variables {
+    let meta = task.spec.job().merged_meta(task.spec.group(), task);
+    let upper = meta.iter().map(|(key, value)| (key.to_uppercase(), value.clone()));
+    upper.chain(meta.clone()).map(|(key, value)| (format!("NOMAD_META_{}", clean(&key)), value)).collect()
+}
+
+/// The ports of old-style networks.
+pub(super) fn mappings(networks: &[AllocatedNetwork]) -> Vec<PortMapping> {
+    let ports = networks.iter().flat_map(|network| network.ports().map(move |port| (port, &network.ip)));
+    ports
+        .map(|(port, ip)| PortMapping {
+            label: port.label.clone(),
+            value: port.value,
+            to: port.to,
+            host_ip: ip.clone(),
+        })
+        .collect()
+}
+
+fn address(port: &PortMapping) -> String {
+    let PortMapping { host_ip, value, .. } = port;
+    if host_ip.contains(':') { format!("[{host_ip}]:{value}") } else { format!("{host_ip}:{value}") }
+}
+
+/// The group's ports, the task's own, and those of its siblings under their names.
+pub(super) fn ports(resources: &AllocatedResources, task: &str) -> Variables {
+    let mut variables = Variables::new();
+    let mut set =
+        |kind: &str, label: &str, value: String| variables.insert(format!("NOMAD_{kind}_{label}"), value);
+    let mut own = resources.shared.ports.clone();
+    for (name, given) in &resources.tasks {
+        for port in mappings(&given.networks) {
+            if name == task {
+                own.push(port);
+                continue;
+            }
+            let label = clean(&format!("{name}_{}", port.label));
+            set("ADDR", &label, address(&port));
+            set("IP", &label, port.host_ip.clone());
+            set("PORT", &label, port.value.to_string());
+        }
+    }
+    for port in own {
+        let label = clean(&port.label);
+        set("ADDR", &label, address(&port));
+        set("IP", &label, port.host_ip.clone());
+        set(if port.host_ip.contains(':') { "IPv6" } else { "IPv4" }, &label, port.host_ip.clone());
+        set("PORT", &label, port.inner().to_string());
+        set("HOST_PORT", &label, port.value.to_string());
+        // Nomad leaves the label of these three as it is written.
+        for label in [&label, &port.label] {
+            set("ALLOC_PORT", label, port.inner().to_string());
+            set("HOST_ADDR", label, address(&port));
+            set("HOST_IP", label, port.host_ip.clone());
+        }
+    }
+    variables
+}
