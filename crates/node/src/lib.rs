@@ -18,6 +18,8 @@ mod outbox;
 mod session;
 mod store;
 mod task;
+#[cfg(test)]
+mod tests;
 
 pub use error::StartError;
 pub use node::Node;

@@ -85,8 +85,11 @@ pub(super) fn load(folder: &Path) -> io::Result<(Record, Saved)> {
         .ok_or_else(|| io::Error::other("the stored job lacks the allocation's group"))?;
     spec.index = stored.spec;
     let indexes = stored.earlier_specs.iter().chain([&stored.spec]);
-    let saved =
-        Saved { specs: indexes.map(|index| (*index, Survives::AgentCrash)).collect(), ..Saved::default() };
+    let saved = Saved {
+        specs: indexes.map(|index| (*index, Survives::AgentCrash)).collect(),
+        revision: Some(0),
+        closed: false,
+    };
     let earlier = stored.earlier_specs.iter().map(|index| Ok((*index, job(*index)?)));
     let record = Record {
         earlier_specs: earlier.collect::<io::Result<_>>()?,

@@ -71,10 +71,7 @@ impl Alloc {
     }
 
     /// Changes the record, wakes whatever waits on it, and reports if the servers would see a difference.
-    pub(crate) fn update<T>(&self, change: impl FnOnce(&mut Record) -> T) -> T
-    where
-        T: Default,
-    {
+    pub(crate) fn update<T: Default>(&self, change: impl FnOnce(&mut Record) -> T) -> T {
         let mut outcome = T::default();
         self.record.send_modify(|record| {
             let before = record.report();

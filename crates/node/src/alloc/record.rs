@@ -117,7 +117,8 @@ impl Record {
     /// Prepares a record that an earlier agent wrote.
     pub(super) fn resume(&mut self, boot_id: &str) {
         self.confirmed = false;
-        if self.boot_id != boot_id {
+        if self.boot_id != boot_id && !self.is_finished() {
+            self.revision += 1;
             (self.boot_id, self.in_doubt) = (boot_id.to_owned(), true);
             self.tasks.values_mut().for_each(|task| task.has_started = false);
         }

@@ -42,6 +42,10 @@ async fn prepare(alloc: &Arc<Alloc>, earlier: Vec<Arc<Alloc>>) -> io::Result<()>
     alloc.save().await?;
     let folder = alloc.folder.clone();
     blocking(move || folder.make()).await?;
+    if !earlier.is_empty() {
+        // Otherwise the first report can wait for the first task.
+        alloc.context.outbox.push(alloc.id);
+    }
     let under_way =
         |record: &super::Record| record.tasks.values().any(|task| task.state.started_at.is_some());
     tokio::select! {
