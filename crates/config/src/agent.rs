@@ -7,7 +7,7 @@ use std::time::Duration;
 use yurta_hcl::{Mismatch, Value};
 
 use crate::reader::section;
-use crate::scalar::{Scalar, interval, seconds, unless_zero};
+use crate::scalar::{Scalar, seconds, unless_zero};
 use crate::{ClientConfig, ConsulConfig, Endpoints, Plugins, ServerConfig, VaultConfig, machine};
 
 section! {
@@ -33,7 +33,6 @@ section! {
         /// Headers added to every reply of the HTTP API.
         http_api_response_headers: BTreeMap<String, String> = BTreeMap::new(),
         limits: Limits = Limits::default(),
-        telemetry: Telemetry = Telemetry::default(),
         server: ServerConfig = ServerConfig::default(),
         client: ClientConfig = ClientConfig::default(),
         plugins as "plugin": Plugins = Plugins::default(),
@@ -61,9 +60,6 @@ impl AgentConfig {
         config.client.gc_disk_usage_threshold = 99.0;
         config.client.gc_inode_usage_threshold = 99.0;
         config.plugins.raw_exec.enabled = true;
-        config.telemetry.prometheus_metrics = true;
-        config.telemetry.publish_allocation_metrics = true;
-        config.telemetry.publish_node_metrics = true;
         config
     }
 
@@ -107,16 +103,6 @@ section! {
         http_max_conns_per_client: Option<usize> = Some(100) => unless_zero,
         rpc_max_conns_per_client: Option<usize> = Some(100) => unless_zero,
         rpc_handshake_timeout: Option<Duration> = Some(seconds(5)) => unless_zero,
-    }
-}
-
-section! {
-    /// Which metrics the agent keeps and serves.
-    pub struct Telemetry {
-        collection_interval: Duration = seconds(1) => interval,
-        prometheus_metrics: bool = false,
-        publish_allocation_metrics: bool = false,
-        publish_node_metrics: bool = false,
     }
 }
 

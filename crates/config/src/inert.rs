@@ -49,6 +49,8 @@ const KEYS: &[(&str, &str)] = &[
          server_http_check_name server_rpc_check_name server_serf_check_name server_service_name \
          service_auth_method share_ssl ssl tags task_auth_method timeout token verify_ssl",
     ),
+    ("consul.service_identity", "extra_claims"),
+    ("consul.task_identity", "extra_claims"),
     ("limits", "https_handshake_timeout"),
     ("plugin.docker", "args"),
     (
@@ -92,7 +94,8 @@ const KEYS: &[(&str, &str)] = &[
          datadog_address datadog_tags disable_allocation_hook_metrics disable_dispatched_job_summary_metrics \
          disable_hostname disable_quota_utilization_metrics disable_rpc_rate_metrics_labels filter_default \
          in_memory_collection_interval in_memory_retention_period include_alloc_metadata_in_metrics \
-         prefix_filter statsd_address statsite_address use_node_name",
+         collection_interval prefix_filter prometheus_metrics publish_allocation_metrics \
+         publish_node_metrics statsd_address statsite_address use_node_name",
     ),
     (
         "tls",
@@ -112,6 +115,7 @@ const KEYS: &[(&str, &str)] = &[
         "address allow_unauthenticated ca_file ca_path cert_file create_from_role jwt_auth_backend_path \
          key_file namespace task_token_ttl tls_server_name tls_skip_verify token",
     ),
+    ("vault.default_identity", "extra_claims"),
 ];
 
 /// Whether `path` is an inert key. Nomad takes any key in `options`, so every one there is.

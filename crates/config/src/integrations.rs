@@ -1,6 +1,5 @@
 //! The parts of the `consul` and `vault` blocks that decide what a stored job looks like.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::reader::{Item, Reader, Setting, section};
@@ -36,7 +35,6 @@ section! {
         env: bool = false,
         file: bool = false,
         ttl: Option<Duration> = None,
-        extra_claims: BTreeMap<String, String> = BTreeMap::new(),
     }
 }
 

@@ -21,7 +21,7 @@ mod server;
 mod tests;
 
 pub use address::Endpoints;
-pub use agent::{Acl, Addresses, AgentConfig, Limits, LogLevel, Ports, Telemetry, Tls};
+pub use agent::{Acl, Addresses, AgentConfig, Limits, LogLevel, Ports, Tls};
 pub use client::{ClientConfig, ClientOptions, HostNetwork, HostVolume, Reserved, ServerJoin};
 pub use integrations::{ConsulConfig, IdentityConfig, VaultConfig};
 pub use load::{ConfigError, Loaded, load};
