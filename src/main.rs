@@ -1,1 +1,68 @@
-fn main() {}
+//! The `yurta` program: the command line, and the wiring of an agent.
+
+mod agent;
+mod error;
+mod logging;
+mod signals;
+mod up;
+
+use std::io::{IsTerminal, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use yurta_cli::Style;
+
+use crate::error::Error;
+
+/// A workload orchestrator that drops in for HashiCorp Nomad
+#[derive(Parser)]
+#[command(name = "yurta")]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run one job on a throwaway cluster, until Ctrl-C
+    Up(up::Flags),
+    /// Run a server, a node, or both
+    Agent(Box<agent::Flags>),
+    #[command(flatten)]
+    Client(yurta_cli::Command),
+}
+
+fn main() -> ExitCode {
+    // A task's supervisor is this same program, and stays small by never getting further than here.
+    yurta_driver::enter_supervisor_if_asked();
+    match yurta_cli::parse::<Arguments>(std::env::args_os()).map(|arguments| arguments.command) {
+        Ok(Command::Up(flags)) => run(up::run(flags)),
+        Ok(Command::Agent(flags)) => run(agent::run(*flags)),
+        Ok(Command::Client(command)) => yurta_cli::run(command),
+        Err(code) => code,
+    }
+}
+
+fn run(command: impl Future<Output = Result<ExitCode, Error>>) -> ExitCode {
+    let outcome = tokio::runtime::Runtime::new().map_err(Error::Runtime).and_then(|runtime| {
+        let outcome = runtime.block_on(Box::pin(command));
+        runtime.shutdown_background();
+        outcome
+    });
+    outcome.unwrap_or_else(|error| {
+        // If standard error is closed too, the exit code still tells.
+        let _ = writeln!(std::io::stderr(), "{}", error.report(style()));
+        ExitCode::FAILURE
+    })
+}
+
+/// How to render mistakes in files, which go to standard error.
+fn style() -> Style {
+    let refused = ["NO_COLOR", "NOMAD_CLI_NO_COLOR"].iter().any(|name| std::env::var_os(name).is_some());
+    if std::io::stderr().is_terminal() && !refused { Style::Coloured } else { Style::Plain }
+}
+
+/// Prints a line for the person who started the agent. An agent goes on even if nobody can read it.
+fn say(text: impl std::fmt::Display) {
+    let _ = writeln!(std::io::stdout(), "{text}");
+}

@@ -1,0 +1,47 @@
+//! Runs real agents for the end-to-end and interop tests.
+//!
+//! Everything here panics when it fails, with a message meant for whoever reads the test's output.
+
+mod agent;
+mod jobs;
+mod process;
+
+use std::time::{Duration, Instant};
+
+pub use agent::{Agent, AgentBuilder, Api};
+pub use jobs::{IDLE, batch, service, task};
+pub use process::{Output, Running, alive, free_port, run, signal};
+pub use rustix::process::Signal;
+
+/// Long enough for a loaded machine. No test waits for it unless it is about to fail.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// The first `Some` that `probe` gives.
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        if let Some(found) = probe() {
+            return found;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(25));
+    }
+}
+
+/// Waits until `probe` holds.
+#[track_caller]
+pub fn wait_until(what: &str, mut probe: impl FnMut() -> bool) {
+    wait_for(what, || probe().then_some(()));
+}
+
+/// The items of a JSON list. Null is an empty list.
+pub fn items(list: &serde_json::Value) -> Vec<serde_json::Value> {
+    list.as_array().cloned().unwrap_or_default()
+}
+
+/// The text of a JSON string.
+#[track_caller]
+pub fn text(value: &serde_json::Value) -> &str {
+    value.as_str().unwrap_or_else(|| panic!("{value} is not a string"))
+}

@@ -1,0 +1,104 @@
+//! Joins a server, a node and the API into one agent, and takes them apart in order.
+
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
+use std::sync::Arc;
+
+use tempfile::TempDir;
+use tokio::task::JoinHandle;
+use tokio_util::sync::CancellationToken;
+use yurta_config::AgentConfig;
+use yurta_http::LocalNode;
+use yurta_node::Node;
+use yurta_rpc::{Dial, TcpDialer};
+use yurta_server::{Fatal, Server};
+
+use super::listeners::Listeners;
+use crate::error::Error;
+use crate::signals::{Request, Signals};
+
+pub(crate) struct Agent {
+    config: Arc<AgentConfig>,
+    server: Option<Server>,
+    node: Option<Node>,
+    api: JoinHandle<()>,
+    stop_api: CancellationToken,
+    /// The data folder, if it is to go with the agent.
+    temporary: Option<TempDir>,
+}
+
+impl Agent {
+    pub(crate) async fn start(mut config: AgentConfig) -> Result<Self, Error> {
+        let listeners = Listeners::bind(&mut config)?;
+        let temporary = config.data_dir.as_os_str().is_empty().then(temporary_folder).transpose()?;
+        if let Some(folder) = &temporary {
+            config.data_dir = folder.path().to_owned();
+        }
+        let config = Arc::new(config);
+        let server = if config.server.enabled { Some(Server::start(&config).await?) } else { None };
+        let node =
+            if config.client.enabled { Some(start_node(&config, server.as_ref()).await?) } else { None };
+        if let Some(server) = &server {
+            listeners.rpc.into_iter().for_each(|listener| server.listen(listener));
+        }
+        let parts = yurta_http::Agent {
+            config: Arc::clone(&config),
+            server: server.clone(),
+            node: node.as_ref().map(|node| LocalNode { id: node.id(), connection: node.connection() }),
+        };
+        let stop_api = CancellationToken::new();
+        let api = tokio::spawn(yurta_http::serve(listeners.http, parts, stop_api.clone()));
+        Ok(Self { config, server, node, api, stop_api, temporary })
+    }
+
+    /// The configuration, with the ports and the data folder that are really in use.
+    pub(crate) fn config(&self) -> &AgentConfig {
+        &self.config
+    }
+
+    /// Returns only if the server can no longer store anything.
+    pub(crate) async fn failed(&self) -> Fatal {
+        match &self.server {
+            Some(server) => server.failed().await,
+            None => std::future::pending().await,
+        }
+    }
+
+    /// Stops the agent, and in development mode its tasks. Another request to stop cuts that short.
+    pub(crate) async fn stop(self, signals: &mut Signals) {
+        let Self { config, server, node, api, stop_api, temporary } = self;
+        let in_order = async {
+            if let Some(node) = node {
+                node.shutdown(config.dev_mode).await;
+            }
+            stop_api.cancel();
+            if let Err(error) = api.await {
+                tracing::error!(%error, "the API failed");
+            }
+            if let Some(server) = server {
+                server.shutdown().await;
+            }
+        };
+        tokio::select! {
+            () = in_order => {}
+            () = async { while signals.next().await != Request::Stop {} } => {
+                let kept = temporary.map_or_else(|| config.data_dir.clone(), TempDir::keep);
+                tracing::warn!("stopping at once: tasks may still be running, and their data is in {}", kept.display());
+            }
+        }
+    }
+}
+
+async fn start_node(config: &AgentConfig, server: Option<&Server>) -> Result<Node, Error> {
+    let dial: Arc<dyn Dial> = match server {
+        Some(server) => Arc::new(server.dialer()),
+        None => Arc::new(TcpDialer(config.client.server_addresses())),
+    };
+    Ok(Node::start(config, config.endpoints.advertise_http.to_string(), dial).await?)
+}
+
+/// Others may pass through it, since tasks can run as other users.
+fn temporary_folder() -> Result<TempDir, Error> {
+    let made = tempfile::Builder::new().prefix("yurta-").permissions(Permissions::from_mode(0o711)).tempdir();
+    made.map_err(Error::TemporaryFolder)
+}

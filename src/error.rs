@@ -1,0 +1,39 @@
+//! Why an agent cannot start or go on.
+
+use std::io;
+use std::net::SocketAddr;
+
+use yurta_cli::Style;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error(transparent)]
+    Config(#[from] yurta_config::ConfigError),
+    #[error(transparent)]
+    Job(#[from] yurta_cli::Error),
+    #[error(
+        "cannot listen on {address}: {source}; stop what is using it, or set `ports.{service}` or `bind_addr`"
+    )]
+    Listen { service: &'static str, address: SocketAddr, source: io::Error },
+    #[error("cannot make a temporary data folder: {0}; set TMPDIR to a folder that you can write to")]
+    TemporaryFolder(io::Error),
+    #[error("cannot start the server: {0}")]
+    Server(#[from] yurta_server::StartError),
+    #[error("cannot start the node: {0}")]
+    Node(#[from] yurta_node::StartError),
+    #[error("the server has stopped: {0}")]
+    Fatal(#[from] yurta_server::Fatal),
+    #[error("cannot set up threads and signals: {0}")]
+    Runtime(io::Error),
+}
+
+impl Error {
+    /// The whole text to show.
+    pub(crate) fn report(&self, style: Style) -> String {
+        match self {
+            Self::Config(mistakes) => mistakes.render(style),
+            Self::Job(error) => error.report(),
+            _ => format!("error: {self}"),
+        }
+    }
+}
