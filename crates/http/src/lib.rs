@@ -1,1 +1,92 @@
-//! The HTTP API.
+//! The HTTP API: Nomad's `/v1` routes.
+//!
+//! Every route is one line of the table in `routes`. `router` matches a request with its line, and either
+//! runs the handler with a `Call` or, on an agent that is not a server, has `forward` pass it on.
+
+mod blocking;
+mod body;
+mod call;
+mod error;
+mod filter;
+mod forward;
+mod listen;
+mod paging;
+mod query;
+mod router;
+mod routes;
+#[cfg(test)]
+mod tests;
+mod workers;
+
+use std::sync::Arc;
+
+use axum::http::{HeaderMap, HeaderName, HeaderValue};
+use futures::future::{OptionFuture, join, join_all};
+use tokio::net::TcpListener;
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+use yurta_config::AgentConfig;
+use yurta_model::NodeId;
+use yurta_rpc::Connection;
+use yurta_server::Server;
+
+use crate::listen::{Acceptor, Clients};
+use crate::workers::Workers;
+
+/// The parts of the agent that the API speaks for.
+pub struct Agent {
+    /// Its `endpoints` must be the addresses that were bound.
+    pub config: Arc<AgentConfig>,
+    /// Present if the agent is a server.
+    pub server: Option<Server>,
+    /// Present if the agent runs tasks.
+    pub node: Option<LocalNode>,
+}
+
+/// The node in the agent's own process.
+pub struct LocalNode {
+    /// The node that `/v1/client/*` is about, unless a request names another.
+    pub id: NodeId,
+    /// Its connection to a server, while it has one.
+    pub connection: watch::Receiver<Option<Connection>>,
+}
+
+/// Serves the API on `listeners`, and on a server's tunnels, until `shutdown`. Blocking queries then return
+/// at once, and other requests have two seconds to finish.
+pub async fn serve(listeners: Vec<TcpListener>, agent: Agent, shutdown: CancellationToken) {
+    let api = Api::new(agent, shutdown.clone());
+    let acceptor = Acceptor {
+        router: router::router(Arc::clone(&api)),
+        clients: Clients::new(api.agent.config.limits.http_max_conns_per_client),
+        tasks: TaskTracker::new(),
+        shutdown: shutdown.clone(),
+    };
+    let listening = join_all(listeners.into_iter().map(|listener| acceptor.listen(listener)));
+    let tunnels = OptionFuture::from(api.agent.server.as_ref().map(|server| acceptor.serve_tunnels(server)));
+    shutdown.run_until_cancelled(join(listening, tunnels)).await;
+    acceptor.tasks.close();
+    acceptor.tasks.wait().await;
+}
+
+/// What all requests share.
+struct Api {
+    agent: Agent,
+    workers: Workers,
+    response_headers: HeaderMap,
+    shutdown: CancellationToken,
+}
+
+impl Api {
+    fn new(agent: Agent, shutdown: CancellationToken) -> Arc<Self> {
+        let mut response_headers = HeaderMap::new();
+        for (name, value) in &agent.config.http_api_response_headers {
+            if let (Ok(name), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) {
+                response_headers.insert(name, value);
+            } else {
+                tracing::warn!(name, "http_api_response_headers has an invalid header, which is left out");
+            }
+        }
+        Arc::new(Self { agent, workers: Workers::new(), response_headers, shutdown })
+    }
+}

@@ -1,0 +1,222 @@
+//! Finds the route of a request, and runs it.
+//!
+//! Job IDs and variable paths may hold slashes in the middle of a path, which general routers cannot match.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::http::header::ALLOW;
+use axum::http::{Extensions, HeaderMap, Method, StatusCode, Version};
+use axum::response::{IntoResponse, Response};
+use futures::future::BoxFuture;
+use percent_encoding::percent_decode_str;
+use tower_http::CompressionLevel;
+use tower_http::compression::CompressionLayer;
+
+use crate::call::{Call, Compressible, Reply};
+use crate::error::{ApiError, Result};
+use crate::query::Query;
+use crate::routes::{ROUTES, missing};
+use crate::{Api, body, forward};
+
+/// One method on one path.
+pub(crate) struct Route {
+    pub verb: Verb,
+    /// Below `/v1/`. `:name` stands for one segment, and `*name`, of which there may be one, for one or more.
+    pub path: &'static str,
+    pub place: Place,
+    pub handler: fn(Call) -> BoxFuture<'static, Reply>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Verb {
+    Get,
+    /// `PUT` or `POST`.
+    Put,
+    Delete,
+}
+
+impl Verb {
+    fn of(method: &Method) -> Option<Self> {
+        match *method {
+            Method::GET | Method::HEAD => Some(Self::Get),
+            Method::PUT | Method::POST => Some(Self::Put),
+            Method::DELETE => Some(Self::Delete),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn methods(self) -> &'static str {
+        match self {
+            Self::Get => "GET",
+            Self::Put => "PUT, POST",
+            Self::Delete => "DELETE",
+        }
+    }
+}
+
+/// Which agent answers a route.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Place {
+    /// The one that was asked.
+    Agent,
+    /// A server.
+    Server,
+    /// A server, about the node in `node_id`, which by default is that of the agent that was asked.
+    Node,
+}
+
+/// The whole API as a service.
+pub(crate) fn router(api: Arc<Api>) -> Router {
+    let is_compressible = |_: StatusCode, _: Version, _: &HeaderMap, extensions: &Extensions| {
+        extensions.get::<Compressible>().is_some()
+    };
+    let gzip = CompressionLayer::new().quality(CompressionLevel::Fastest).compress_when(is_compressible);
+    Router::new().fallback(answer).layer(gzip).with_state(api)
+}
+
+async fn answer(State(api): State<Arc<Api>>, request: Request) -> Response {
+    let (method, uri) = (request.method().clone(), request.uri().clone());
+    let mut response = dispatch(Arc::clone(&api), request).await.into_response();
+    response.headers_mut().extend(api.response_headers.clone());
+    tracing::debug!(%method, path = uri.path(), status = response.status().as_u16(), "answered a request");
+    response
+}
+
+async fn dispatch(api: Arc<Api>, request: Request) -> Reply {
+    let (route, captures) = match find(request.method(), request.uri().path()) {
+        Ok(found) => found,
+        Err(miss) => return Ok(miss.explain(request.method(), request.uri().path())),
+    };
+    let query = Query::parse(request.uri().query().unwrap_or_default());
+    check_region(&api.agent.config.region, query.text("region"))?;
+    if let (None, Some(node), Place::Server | Place::Node) = (&api.agent.server, &api.agent.node, route.place)
+    {
+        let about_self = route.place == Place::Node && query.text("node_id").is_none();
+        return forward::to_server(node, request, about_self).await;
+    }
+    let (head, body) = request.into_parts();
+    let body = body::read(body).await?;
+    (route.handler)(Call { api, head, query, captures, body }).await
+}
+
+/// Refuses a request that is meant for another region than `own`.
+pub(crate) fn check_region(own: &str, asked: Option<&str>) -> Result<()> {
+    match asked.filter(|asked| *asked != own) {
+        None => Ok(()),
+        Some(asked) => Err(ApiError::invalid(format!(
+            "No path to region {asked:?}: this agent is in region {own:?} and forwards to no other, \
+             so send the request to an agent in that region"
+        ))),
+    }
+}
+
+/// Why no route answers a request.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Miss {
+    NoSuchPath,
+    OnlyFor(Vec<Verb>),
+    Missing(missing::Feature),
+}
+
+impl Miss {
+    fn explain(self, method: &Method, path: &str) -> Response {
+        match self {
+            Self::NoSuchPath => {
+                let message = format!("route not found: the API has nothing at {path:.256}");
+                ApiError::new(StatusCode::NOT_FOUND, message).into_response()
+            }
+            Self::OnlyFor(verbs) => {
+                let allowed = verbs.into_iter().map(Verb::methods).collect::<Vec<_>>().join(", ");
+                let message = format!("Invalid method {method} for {path:.256}: use {allowed}");
+                ([(ALLOW, allowed)], ApiError::new(StatusCode::METHOD_NOT_ALLOWED, message)).into_response()
+            }
+            Self::Missing(feature) => feature.refusal(path).into_response(),
+        }
+    }
+}
+
+/// The route of a request, and the open parts of its path. Of the patterns that fit, the one with the most
+/// fixed segments wins, so `job/a/summary` is the summary of `a`, and `job/a%2Fsummary` is a job.
+pub(crate) fn find(method: &Method, path: &str) -> Result<(&'static Route, Vec<String>), Miss> {
+    let segments: Vec<&str> = path.strip_prefix("/v1/").ok_or(Miss::NoSuchPath)?.split('/').collect();
+    let patterns = ROUTES.iter().map(|route| route.path).chain(missing::patterns());
+    let fitting = patterns.filter_map(|pattern| Some((pattern, capture(pattern, &segments)?)));
+    let (pattern, captures) =
+        fitting.min_by_key(|(pattern, _)| Reverse(fixed_segments(pattern))).ok_or(Miss::NoSuchPath)?;
+    if let Some(feature) = missing::feature_at(pattern) {
+        return Err(Miss::Missing(feature));
+    }
+    let routes = || ROUTES.iter().filter(|route| route.path == pattern);
+    let route = routes().find(|route| Some(route.verb) == Verb::of(method));
+    Ok((route.ok_or_else(|| Miss::OnlyFor(routes().map(|route| route.verb).collect()))?, captures))
+}
+
+fn fixed_segments(pattern: &str) -> usize {
+    pattern.split('/').filter(|part| !part.starts_with([':', '*'])).count()
+}
+
+fn capture(pattern: &str, mut segments: &[&str]) -> Option<Vec<String>> {
+    let (mut parts, mut captures) = (pattern.split('/'), Vec::new());
+    while let Some(part) = parts.next() {
+        let length =
+            if part.starts_with('*') { segments.len().checked_sub(parts.clone().count())? } else { 1 };
+        let (taken, rest) = segments.split_at_checked(length)?;
+        segments = rest;
+        if part.starts_with([':', '*']) {
+            let text = percent_decode_str(&taken.join("/")).decode_utf8().ok()?.into_owned();
+            captures.push(Some(text).filter(|text| !text.is_empty())?);
+        } else if taken != [part] {
+            return None;
+        }
+    }
+    segments.is_empty().then_some(captures)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn names_may_hold_slashes_raw_or_escaped() {
+        for (method, path, pattern, captures) in [
+            (Method::GET, "/v1/job/a/b", "job/*job", vec!["a/b"]),
+            (Method::GET, "/v1/job/summary", "job/*job", vec!["summary"]),
+            (Method::GET, "/v1/job/a%2Fsummary", "job/*job", vec!["a/summary"]),
+            (Method::GET, "/v1/job/a/b%20c/summary", "job/*job/summary", vec!["a/b c"]),
+            (Method::POST, "/v1/job/a/b/versions/v1/tag", "job/*job/versions/:tag/tag", vec!["a/b", "v1"]),
+            (Method::GET, "/v1/node/pools", "node/pools", vec![]),
+            (Method::GET, "/v1/node/pool/allocations", "node/pool/:name", vec!["allocations"]),
+        ] {
+            let (route, found) = find(&method, path).unwrap();
+            assert_eq!((route.path, found), (pattern, captures.into_iter().map(String::from).collect()));
+        }
+    }
+
+    #[test]
+    fn a_miss_knows_its_reason() {
+        let miss = |method, path| find(&method, path).err().unwrap();
+        assert_eq!(miss(Method::DELETE, "/v1/jobs"), Miss::OnlyFor(vec![Verb::Get, Verb::Put]));
+        assert_eq!(miss(Method::DELETE, "/v1/job/a/summary"), Miss::OnlyFor(vec![Verb::Get]));
+        assert!(matches!(miss(Method::PUT, "/v1/job/a/dispatch"), Miss::Missing(_)));
+        for path in ["/", "/v1/", "/v1/job/", "/v1/job/%ff", "/v2/jobs"] {
+            assert_eq!(miss(Method::GET, path), Miss::NoSuchPath, "{path}");
+        }
+    }
+
+    #[test]
+    fn every_route_is_declared_once_and_can_be_reached() {
+        let mut seen = BTreeSet::new();
+        for route in ROUTES {
+            assert!(seen.insert((route.verb, route.path)), "{}", route.path);
+            for method in route.verb.methods().split(", ") {
+                let (found, _) = find(&method.parse().unwrap(), &format!("/v1/{}", route.path)).unwrap();
+                assert_eq!((found.verb, found.path), (route.verb, route.path));
+            }
+        }
+    }
+}

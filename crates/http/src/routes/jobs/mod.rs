@@ -1,0 +1,32 @@
+//! Jobs.
+
+mod admission;
+pub(super) mod change;
+pub(super) mod read;
+pub(super) mod scale;
+pub(super) mod statuses;
+pub(super) mod submit;
+
+use std::sync::Arc;
+
+use yurta_model::JobKey;
+use yurta_model::api::{FlatJob, JobWriteReply};
+use yurta_state::{Applied, JobRecord, State};
+
+use crate::call::{Call, Reply};
+use crate::error::{ApiError, Result};
+
+fn find<'a>(state: &'a State, key: &JobKey) -> Result<&'a Arc<JobRecord>> {
+    state.jobs().get(key).ok_or_else(|| ApiError::not_found("job", key))
+}
+
+fn flat(job: &JobRecord) -> FlatJob {
+    FlatJob::new(&job.current, job.status, job.modify_index)
+}
+
+fn reply_to_write(call: &Call, applied: &Applied, warnings: String) -> Reply {
+    let (eval_id, index) = (applied.evals.first().copied(), applied.index);
+    let eval_create_index = eval_id.map_or(0, |_| index);
+    let job_modify_index = applied.job_modify_index;
+    call.written(index, &JobWriteReply { eval_id, eval_create_index, job_modify_index, warnings, index })
+}

@@ -1,0 +1,140 @@
+//! Routes that read jobs.
+
+use std::sync::Arc;
+
+use yurta_job::JobDiff;
+use yurta_model::api::{FlatJob, JobStub, JobSummary, SubmissionReply, VersionsReply};
+use yurta_model::{ALL_POOL, Index, JobKey, JobVersion};
+use yurta_server::Topic;
+use yurta_state::{JobRecord, State};
+
+use super::{find, flat};
+use crate::blocking::Stamp;
+use crate::call::{Call, Reply};
+use crate::error::{ApiError, Result};
+use crate::paging::{Page, Pair, Sieve};
+use crate::query::{Namespaces, Query};
+use crate::routes::scopes::find_pool;
+
+/// The jobs whose IDs start with `prefix`, by namespace and then ID.
+pub(crate) fn with_prefix<'a>(
+    state: &'a State,
+    namespaces: Namespaces<'_>,
+    prefix: &str,
+) -> Vec<&'a Arc<JobRecord>> {
+    let Namespaces::One(namespace) = namespaces else {
+        return state.jobs().values().filter(|job| job.current.spec.id.starts_with(prefix)).collect();
+    };
+    let rows = state.jobs().range(JobKey::new(namespace, prefix)..);
+    rows.take_while(|(key, _)| key.namespace == namespace && key.id.starts_with(prefix))
+        .map(|(_, job)| job)
+        .collect()
+}
+
+pub(crate) async fn list(call: Call) -> Reply {
+    call.read_many(
+        [Topic::Jobs],
+        |state| state.jobs().index().into(),
+        |call, state| page(call, state, ALL_POOL),
+    )
+    .await
+}
+
+pub(crate) async fn in_pool(call: Call) -> Reply {
+    let reply = |call: &Call, state: &State| page(call, state, &find_pool(state, call.name())?.name);
+    call.read_many([Topic::Jobs], |state| state.jobs().index().into(), reply).await
+}
+
+fn page(call: &Call, state: &State, pool: &str) -> Reply {
+    let query = &call.query;
+    let (sieve, with_meta) = (Sieve::of::<FlatJob>(query)?, query.flag("meta")?);
+    let mut jobs = with_prefix(state, query.namespaces(), query.prefix());
+    jobs.retain(|job| pool == ALL_POOL || job.current.spec.node_pool == pool);
+    let position =
+        |job: &&Arc<JobRecord>| Pair(job.current.spec.namespace.clone(), job.current.spec.id.clone());
+    Page::cut(query, jobs, position, |job| sieve.passes(|| flat(job)))?.reply(call, |job| JobStub {
+        meta: with_meta.then(|| job.current.spec.meta.clone()),
+        ..JobStub::new(&flat(job), summarize(job))
+    })
+}
+
+fn summarize(job: &JobRecord) -> JobSummary {
+    JobSummary {
+        job_id: job.current.spec.id.clone(),
+        namespace: job.current.spec.namespace.clone(),
+        summary: job.summary.clone(),
+        create_index: job.current.create_index,
+        modify_index: job.summary_index,
+        ..JobSummary::default()
+    }
+}
+
+/// Answers about the job in the path. `index` is its last write that the answer depends on.
+async fn about(
+    call: Call,
+    index: fn(&JobRecord) -> Index,
+    reply: impl FnOnce(&Call, &JobRecord) -> Reply,
+) -> Reply {
+    let key = call.job_key();
+    let stamp = |state: &State| Stamp::of(state.jobs().get(&key).map(|job| index(job)), state.jobs().index());
+    call.read([Topic::Job(key.clone())], stamp, |call, state| reply(call, find(state, &key)?)).await
+}
+
+pub(crate) async fn job(call: Call) -> Reply {
+    about(call, |job| job.modify_index, |call, job| call.json(&flat(job))).await
+}
+
+pub(crate) async fn summary(call: Call) -> Reply {
+    about(call, |job| job.summary_index, |call, job| call.json(&summarize(job))).await
+}
+
+/// Nodes register no services, so a job has none.
+pub(crate) async fn services(call: Call) -> Reply {
+    about(call, |job| job.current.create_index, |call, _| call.json_list(std::iter::empty::<()>())).await
+}
+
+pub(crate) async fn submission(call: Call) -> Reply {
+    call.query.required("version")?;
+    let number = call.query.number("version")?.unwrap_or_default();
+    let reply = |call: &Call, job: &JobRecord| {
+        let missing = || ApiError::not_found("job source", format_args!("source kept for version {number}"));
+        call.json(&job.version(number).and_then(|version| SubmissionReply::new(version)).ok_or_else(missing)?)
+    };
+    about(call, |job| job.modify_index, reply).await
+}
+
+pub(crate) async fn versions(call: Call) -> Reply {
+    let reply = |call: &Call, job: &JobRecord| {
+        let earlier = job.earlier.iter().map(|version| FlatJob::new(version, job.status, version.index));
+        let versions = std::iter::once(flat(job)).chain(earlier).collect();
+        call.json(&VersionsReply { versions, diffs: diffs(&call.query, job)?, index: job.modify_index })
+    };
+    about(call, |job| job.modify_index, reply).await
+}
+
+/// How each version differs from the one that the query names, or else from the one before it.
+fn diffs(query: &Query, job: &JobRecord) -> Result<Option<Vec<JobDiff>>> {
+    let between =
+        |old: &JobVersion, new: &JobVersion| JobDiff::between(Some(&old.spec), Some(&new.spec), true);
+    Ok(match base_version(query, job)? {
+        Some(base) => Some(job.versions().map(|new| between(base, new)).collect()),
+        None if query.flag("diffs")? && !job.earlier.is_empty() => {
+            Some(job.earlier.iter().zip(job.versions()).map(|(old, new)| between(old, new)).collect())
+        }
+        None => None,
+    })
+}
+
+fn base_version<'a>(query: &Query, job: &'a JobRecord) -> Result<Option<&'a Arc<JobVersion>>> {
+    let missing = |which: String| ApiError::not_found("version", which);
+    match (query.text("diff_tag"), query.number("diff_version")?) {
+        (Some(_), Some(_)) => Err(ApiError::invalid("give diff_tag or diff_version, but not both")),
+        (Some(tag), None) => {
+            job.tagged(tag).map(Some).ok_or_else(|| missing(format!("version tagged {tag:?}")))
+        }
+        (None, Some(number)) => {
+            job.version(number).map(Some).ok_or_else(|| missing(format!("version {number}")))
+        }
+        (None, None) => Ok(None),
+    }
+}

@@ -1,0 +1,104 @@
+//! Namespaces and node pools.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+use yurta_model::{Namespace, NodePool};
+use yurta_server::Topic;
+use yurta_state::{Op, State, Table};
+
+use crate::blocking::Stamp;
+use crate::call::{Call, Reply, given};
+use crate::error::{ApiError, Result};
+use crate::paging::{Page, Sieve};
+
+pub(super) fn find_pool<'a>(state: &'a State, name: &str) -> Result<&'a Arc<NodePool>> {
+    state
+        .node_pools()
+        .get(name)
+        .ok_or_else(|| ApiError::not_found("node pool", format_args!("node pool {name:?}")))
+}
+
+fn page<T: Serialize + Default>(call: &Call, table: &Table<String, T>) -> Reply {
+    let (sieve, prefix) = (Sieve::of::<T>(&call.query)?, call.query.prefix());
+    let rows = table.range(prefix.to_owned()..).take_while(|(name, _)| name.starts_with(prefix)).collect();
+    let page =
+        Page::cut(&call.query, rows, |(name, _)| String::clone(name), |(_, row)| sieve.passes(|| row))?;
+    page.reply(call, |(_, row)| row)
+}
+
+/// The name in the path or in the body, which must agree if both have one.
+fn agreed_name(call: &Call, in_body: String) -> Result<String> {
+    call.check_same("Name", Some(&in_body))?;
+    Ok(given(in_body).unwrap_or_else(|| call.name().to_owned()))
+}
+
+/// Refuses a body that sets one of `fields`, which Nomad stores and Yurta would drop.
+pub(super) async fn refuse_fields(call: &Call, noun: &str, fields: &[&str]) -> Result<()> {
+    let body: Map<String, Value> = call.body().await?;
+    let is_set =
+        |value: &Value| value != "" && value != "0s" && value.as_object().is_none_or(|map| !map.is_empty());
+    let sets = |field: &str| body.iter().any(|(key, value)| key.eq_ignore_ascii_case(field) && is_set(value));
+    match fields.iter().find(|field| sets(field)) {
+        Some(field) => {
+            Err(ApiError::invalid(format!("Yurta does not support the {field} of a {noun}: leave it out")))
+        }
+        None => Ok(()),
+    }
+}
+
+pub(crate) async fn namespaces(call: Call) -> Reply {
+    let stamp = |state: &State| state.namespaces().index().into();
+    call.read([Topic::Namespaces], stamp, |call, state| page(call, state.namespaces())).await
+}
+
+pub(crate) async fn namespace(call: Call) -> Reply {
+    let name = call.name().to_owned();
+    let stamp = |state: &State| {
+        Stamp::of(
+            state.namespaces().get(&name).map(|namespace| namespace.modify_index),
+            state.namespaces().index(),
+        )
+    };
+    let missing = || ApiError::not_found("Namespace", format_args!("namespace {name:?}"));
+    call.read([Topic::Namespaces], stamp, |call, state| {
+        call.json(state.namespaces().get(&name).ok_or_else(missing)?)
+    })
+    .await
+}
+
+pub(crate) async fn put_namespace(call: Call) -> Reply {
+    let enterprise = ["Quota", "NodePoolConfiguration", "VaultConfiguration", "ConsulConfiguration"];
+    refuse_fields(&call, "namespace", &enterprise).await?;
+    let namespace: Namespace = call.body().await?;
+    call.write_only(Op::PutNamespace(Namespace { name: agreed_name(&call, namespace.name)?, ..namespace }))
+        .await
+}
+
+pub(crate) async fn delete_namespace(call: Call) -> Reply {
+    call.write_only(Op::DeleteNamespace(call.name().to_owned())).await
+}
+
+pub(crate) async fn pools(call: Call) -> Reply {
+    let stamp = |state: &State| state.node_pools().index().into();
+    call.read([Topic::NodePools], stamp, |call, state| page(call, state.node_pools())).await
+}
+
+pub(crate) async fn pool(call: Call) -> Reply {
+    let name = call.name().to_owned();
+    let stamp = |state: &State| {
+        Stamp::of(state.node_pools().get(&name).map(|pool| pool.modify_index), state.node_pools().index())
+    };
+    call.read([Topic::NodePools], stamp, |call, state| call.json(find_pool(state, &name)?)).await
+}
+
+pub(crate) async fn put_pool(call: Call) -> Reply {
+    refuse_fields(&call, "node pool", &["SchedulerConfiguration", "NodeIdentityTTL"]).await?;
+    let pool: NodePool = call.body().await?;
+    call.write_only(Op::PutNodePool(NodePool { name: agreed_name(&call, pool.name)?, ..pool })).await
+}
+
+pub(crate) async fn delete_pool(call: Call) -> Reply {
+    call.write_only(Op::DeleteNodePool(call.name().to_owned())).await
+}
