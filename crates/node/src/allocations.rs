@@ -108,8 +108,10 @@ impl Allocations {
             tracing::error!(alloc = %id, "cannot run the allocation: the server did not send its task group");
             return None;
         };
+        // A record can be lost with the power, after the servers have heard of the tasks.
+        let inherited = table.unreadable.remove(&id) || !allocation.task_states.is_empty();
         let record = Record::new(allocation, spec, &self.context.host.boot_id);
-        let alloc = Alloc::new(&self.context, record, table.unreadable.remove(&id));
+        let alloc = Alloc::new(&self.context, record, inherited);
         table.allocs.insert(id, alloc.clone());
         Some(alloc)
     }

@@ -73,5 +73,6 @@ pub(super) fn describe(alloc: &Alloc, task: &TaskSpec, traits: DriverTraits) -> 
         ports: resources.shared.ports.clone(),
         task_ports: environment::mappings(&given.networks),
         logs: Logs { dir: alloc.folder.logs(), limits: log_limits(task) },
+        ..TaskLaunch::default()
     })
 }

@@ -60,3 +60,31 @@ async fn a_silent_server_is_given_up_and_the_next_hears_what_it_missed() {
     rig.connect().await;
     rig.status(Complete).await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn without_any_record_the_servers_knowledge_keeps_finished_work_finished() {
+    let mut rig = Rig::new(Batch, vec![task("done"), task("main")]).launch().await;
+    rig.journal().await;
+    rig.run("done").exit(0);
+    rig.allocation.task_states =
+        rig.report(|it| it.task_states["done"].finished_at.is_some()).await.task_states;
+    rig.shut_down(false).await;
+    std::fs::remove_dir_all(rig.config.state_dir().join("allocs")).unwrap();
+    assert_eq!(rig.launch().await.journal().await, ["start main"]);
+}
+
+/// Whenever the agent ends during a start, the task runs exactly once.
+#[tokio::test(start_paused = true)]
+async fn an_agent_that_ends_at_any_step_of_a_start_leaves_one_copy() {
+    for steps in (0..400).step_by(10) {
+        let mut rig = Rig::new(Service, vec![task("main")]);
+        rig.start("boot").await;
+        rig.connect().await;
+        rig.assign().await;
+        for _ in 0..steps {
+            tokio::task::yield_now().await;
+        }
+        rig.shut_down(false).await;
+        assert_eq!(rig.launch().await.journal().await, ["start main"], "after {steps} steps");
+    }
+}
