@@ -146,12 +146,12 @@ pub(crate) fn find(method: &Method, path: &str) -> Result<(&'static Route, Vec<S
     let fitting = patterns.filter_map(|pattern| Some((pattern, capture(pattern, &segments)?)));
     let (pattern, captures) =
         fitting.min_by_key(|(pattern, _)| Reverse(fixed_segments(pattern))).ok_or(Miss::NoSuchPath)?;
-    if let Some(feature) = missing::feature_at(pattern) {
-        return Err(Miss::Missing(feature));
-    }
     let routes = || ROUTES.iter().filter(|route| route.path == pattern);
-    let route = routes().find(|route| Some(route.verb) == Verb::of(method));
-    Ok((route.ok_or_else(|| Miss::OnlyFor(routes().map(|route| route.verb).collect()))?, captures))
+    match (routes().find(|route| Some(route.verb) == Verb::of(method)), missing::feature_at(pattern)) {
+        (Some(route), _) => Ok((route, captures)),
+        (None, Some(feature)) => Err(Miss::Missing(feature)),
+        (None, None) => Err(Miss::OnlyFor(routes().map(|route| route.verb).collect())),
+    }
 }
 
 fn fixed_segments(pattern: &str) -> usize {

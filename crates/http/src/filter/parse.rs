@@ -84,7 +84,8 @@ impl Parser {
     }
 
     fn unary(&mut self) -> Result<Expression> {
-        if self.sees(1, "in") || (self.sees(1, "not") && self.sees(2, "in")) {
+        let before_in = self.sees(1, "in") || (self.sees(1, "not") && self.sees(2, "in"));
+        if before_in && !self.sees(0, "(") {
             self.membership()
         } else if self.take("not") {
             Ok(Expression::Not(self.nested()?.into()))

@@ -94,19 +94,20 @@ fn related(state: &State, start: &Evaluation) -> Vec<Evaluation> {
     found
 }
 
-/// Deletes finished evaluations. An open one stands for work that is still owed, which would be lost with it.
+/// An open evaluation stands for work that is still owed, so it is deleted only while scheduling is paused.
 pub(crate) async fn delete(call: Call) -> Reply {
     let request: EvalDeleteRequest = call.body().await?;
     let state = call.server()?.snapshot();
     let mut index = state.index();
-    let ids = call.api.workers.for_list(move || deletable(&state, request)).await?;
+    let paused = call.config().server.default_scheduler_config.pause_eval_broker;
+    let ids = call.api.workers.for_list(move || deletable(&state, request, paused)).await?;
     for batch in ids.chunks(MAX_DELETED_PER_WRITE) {
         index = call.write(Op::DeleteEvals(batch.to_vec())).await?.index;
     }
     call.written(index, &EvalCountReply { count: ids.len() as u64, index })
 }
 
-fn deletable(state: &State, request: EvalDeleteRequest) -> Result<Vec<EvalId>> {
+fn deletable(state: &State, request: EvalDeleteRequest, paused: bool) -> Result<Vec<EvalId>> {
     let ids = match (request.eval_ids.is_empty(), given(request.filter)) {
         (false, None) => BTreeSet::from_iter(request.eval_ids).into_iter().collect(),
         (true, Some(filter)) => sifted(&Sieve::new::<Evaluation>(Some(&filter))?, state.evals().values())?,
@@ -118,7 +119,7 @@ fn deletable(state: &State, request: EvalDeleteRequest) -> Result<Vec<EvalId>> {
     };
     for id in &ids {
         let status = find(state, *id)?.status;
-        if !status.is_terminal() {
+        if !paused && !status.is_terminal() {
             let reason =
                 format!("evaluation {id} is {status}, so none was deleted: leave it out, or stop its job");
             return Err(ApiError::invalid(reason));

@@ -8,6 +8,7 @@ pub(crate) struct Feature(&'static str);
 
 const ACCESS_CONTROL: &str = "access control";
 
+/// A path that is in the table of routes as well lacks only the methods that are not.
 const MISSING: &[(&str, &[&str])] = &[
     (ACCESS_CONTROL, &["acl/*rest"]),
     ("dispatching parameterized jobs", &["job/*job/dispatch", "job/*job/dispatch/payload"]),

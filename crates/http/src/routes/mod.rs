@@ -123,5 +123,6 @@ pub(crate) static ROUTES: &[Route] = routes! {
     Get    "status/leader"                     Server agent::leader;
     Get    "status/peers"                      Server agent::peers;
     Get    "operator/raft/configuration"       Server agent::raft_configuration;
+    Get    "operator/scheduler/configuration"  Server agent::scheduler_configuration;
     Put    "system/gc"                         Server agent::collect_garbage;
 };

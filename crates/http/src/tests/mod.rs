@@ -1,1 +1,133 @@
+//! The routes, over a real server in a temporary folder.
 
+mod cluster;
+mod jobs;
+mod nodes;
+mod protocol;
+
+use std::net::SocketAddr;
+
+use axum::Router;
+use axum::body::{Body, to_bytes};
+use axum::http::{HeaderMap, Request};
+use bytes::Bytes;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use tower::ServiceExt;
+
+use super::*;
+
+struct Cluster {
+    config: Arc<AgentConfig>,
+    server: Server,
+    router: Router,
+    shutdown: CancellationToken,
+    _folder: TempDir,
+}
+
+struct Answer {
+    status: u16,
+    headers: HeaderMap,
+    body: Bytes,
+}
+
+impl Answer {
+    fn text(&self) -> String {
+        String::from_utf8_lossy(&self.body).into_owned()
+    }
+
+    #[track_caller]
+    fn ok(&self) -> Value {
+        assert_eq!(self.status, 200, "{}", self.text());
+        serde_json::from_slice(&self.body).unwrap_or_default()
+    }
+
+    #[track_caller]
+    fn refused(&self, status: u16, words: &str) {
+        assert!(self.status == status && self.text().contains(words), "{} {}", self.status, self.text());
+    }
+
+    fn header(&self, name: &str) -> &str {
+        self.headers[name].to_str().unwrap()
+    }
+}
+
+impl Cluster {
+    async fn start() -> Self {
+        Self::with(|_| ()).await
+    }
+
+    async fn with(adjust: impl FnOnce(&mut AgentConfig)) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let mut config = AgentConfig::dev();
+        config.data_dir = folder.path().into();
+        adjust(&mut config);
+        let (server, config) = (Server::start(&config).await.unwrap(), Arc::new(config));
+        let shutdown = CancellationToken::new();
+        let agent = Agent { config: Arc::clone(&config), server: Some(server.clone()), node: None };
+        let router = router::router(Api::new(agent, shutdown.clone()));
+        Self { config, server, router, shutdown, _folder: folder }
+    }
+
+    /// Serves an agent's API on a port of loopback.
+    async fn listen(&self, server: Option<Server>, node: Option<LocalNode>) -> SocketAddr {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let (address, config) = (listener.local_addr().unwrap(), Arc::clone(&self.config));
+        tokio::spawn(serve(vec![listener], Agent { config, server, node }, self.shutdown.clone()));
+        address
+    }
+
+    async fn request(&self, request: Request<Body>) -> Answer {
+        let (head, body) = self.router.clone().oneshot(request).await.unwrap().into_parts();
+        Answer {
+            status: head.status.as_u16(),
+            headers: head.headers,
+            body: to_bytes(body, usize::MAX).await.unwrap(),
+        }
+    }
+
+    async fn send(&self, method: &str, path: &str, body: impl Into<Body>) -> Answer {
+        self.request(Request::builder().method(method).uri(format!("/v1/{path}")).body(body.into()).unwrap())
+            .await
+    }
+
+    async fn get(&self, path: &str) -> Answer {
+        self.send("GET", path, ()).await
+    }
+
+    async fn put(&self, path: &str, body: Value) -> Answer {
+        self.send("PUT", path, body.to_string()).await
+    }
+
+    async fn register(&self, job: Value) -> Value {
+        self.put("jobs", json!({"Job": job})).await.ok()
+    }
+
+    /// One field of each entry of a list.
+    async fn column(&self, path: &str, field: &str) -> Value {
+        self.get(path).await.ok().as_array().unwrap().iter().map(|entry| entry[field].clone()).collect()
+    }
+
+    /// Follows a route with blocking queries until its reply is `wanted`.
+    async fn until(&self, path: &str, wanted: impl Fn(&Value) -> bool) -> Value {
+        let mut index = "0".to_owned();
+        for _ in 0..30 {
+            let answer = self.get(&format!("{path}?index={index}&wait=2s")).await;
+            if wanted(&answer.ok()) {
+                return answer.ok();
+            }
+            index = answer.header("x-nomad-index").to_owned();
+        }
+        panic!("{path} never became as wanted");
+    }
+}
+
+fn job(id: &str, count: u32) -> Value {
+    let task = json!({"Name": "main", "Driver": "raw_exec", "Config": {"command": "/bin/true"}});
+    json!({"ID": id, "Type": "batch", "TaskGroups": [{"Name": "app", "Count": count, "Tasks": [task]}]})
+}
+
+fn with(mut object: Value, field: &str, value: Value) -> Value {
+    object[field] = value;
+    object
+}

@@ -49,7 +49,9 @@ pub(crate) async fn cat(call: Call) -> Reply {
 
 pub(crate) async fn read_at(call: Call) -> Reply {
     let offset = call.query.number("offset")?.unwrap_or(0);
-    let limit = call.query.number("limit")?.filter(|limit| *limit > 0);
+    // Nomad's CLI asks for the rest of a file with -1.
+    let limit = call.query.read("limit", "a whole number", |text| text.parse::<i64>().ok())?;
+    let limit = limit.filter(|limit| *limit > 0).map(i64::unsigned_abs);
     let range = ReadRange { offset, limit, ..ReadRange::default() };
     relay(&call, AllocCall::Read { path: path(&call), range }, Form::Plain).await
 }

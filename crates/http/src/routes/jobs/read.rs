@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use yurta_job::JobDiff;
 use yurta_model::api::{FlatJob, JobStub, JobSummary, SubmissionReply, VersionsReply};
-use yurta_model::{ALL_POOL, Index, JobKey, JobVersion};
+use yurta_model::{Index, JobKey, JobVersion};
 use yurta_server::Topic;
 use yurta_state::{JobRecord, State};
 
@@ -32,24 +32,20 @@ pub(crate) fn with_prefix<'a>(
 }
 
 pub(crate) async fn list(call: Call) -> Reply {
-    call.read_many(
-        [Topic::Jobs],
-        |state| state.jobs().index().into(),
-        |call, state| page(call, state, ALL_POOL),
-    )
-    .await
+    call.read_many([Topic::Jobs], |state| state.jobs().index().into(), |call, state| page(call, state, None))
+        .await
 }
 
 pub(crate) async fn in_pool(call: Call) -> Reply {
-    let reply = |call: &Call, state: &State| page(call, state, &find_pool(state, call.name())?.name);
+    let reply = |call: &Call, state: &State| page(call, state, Some(&find_pool(state, call.name())?.name));
     call.read_many([Topic::Jobs], |state| state.jobs().index().into(), reply).await
 }
 
-fn page(call: &Call, state: &State, pool: &str) -> Reply {
+fn page(call: &Call, state: &State, pool: Option<&str>) -> Reply {
     let query = &call.query;
     let (sieve, with_meta) = (Sieve::of::<FlatJob>(query)?, query.flag("meta")?);
     let mut jobs = with_prefix(state, query.namespaces(), query.prefix());
-    jobs.retain(|job| pool == ALL_POOL || job.current.spec.node_pool == pool);
+    jobs.retain(|job| pool.is_none_or(|pool| job.current.spec.node_pool == pool));
     let position =
         |job: &&Arc<JobRecord>| Pair(job.current.spec.namespace.clone(), job.current.spec.id.clone());
     Page::cut(query, jobs, position, |job| sieve.passes(|| flat(job)))?.reply(call, |job| JobStub {
@@ -114,11 +110,14 @@ pub(crate) async fn versions(call: Call) -> Reply {
 
 /// How each version differs from the one that the query names, or else from the one before it.
 fn diffs(query: &Query, job: &JobRecord) -> Result<Option<Vec<JobDiff>>> {
+    if !query.flag("diffs")? {
+        return Ok(None);
+    }
     let between =
         |old: &JobVersion, new: &JobVersion| JobDiff::between(Some(&old.spec), Some(&new.spec), true);
     Ok(match base_version(query, job)? {
         Some(base) => Some(job.versions().map(|new| between(base, new)).collect()),
-        None if query.flag("diffs")? && !job.earlier.is_empty() => {
+        None if !job.earlier.is_empty() => {
             Some(job.earlier.iter().zip(job.versions()).map(|(old, new)| between(old, new)).collect())
         }
         None => None,
