@@ -69,7 +69,7 @@ impl Command {
             Self::Restart { tasks, all_tasks } => {
                 let (client, id, task_name) = tasks.find(client).await?;
                 client.restart_allocation(id, &RestartRequest { task_name, all_tasks }).await?;
-                finish(format_args!("Restarted allocation \"{}\"", tasks.detail.view().id(id)))
+                finish(format_args!("Restarting allocation \"{}\"", tasks.detail.view().id(id)))
             }
             Self::Signal { tasks, signal } => {
                 let (client, id, task) = tasks.find(client).await?;
