@@ -1,5 +1,7 @@
 //! Signals, restarts and commands that operators ask for.
 
+use std::time::Duration;
+
 use tokio::sync::mpsc;
 use yurta_driver::ExecRequest;
 use yurta_job::Hook;
@@ -11,6 +13,8 @@ use crate::alloc::{Alloc, Record, lifecycle};
 use crate::task::events::Event;
 
 const EXEC_QUEUE: usize = 16;
+/// How long the answer to a restart waits for the new runs.
+const START_PATIENCE: Duration = Duration::from_secs(5);
 
 pub(super) async fn signal(alloc: &Alloc, task: Option<&str>, signal: &str) -> Reply<()> {
     let signal = if signal.is_empty() { "SIGKILL".to_owned() } else { signal.to_uppercase() };
@@ -26,7 +30,7 @@ pub(super) async fn signal(alloc: &Alloc, task: Option<&str>, signal: &str) -> R
     outcome
 }
 
-/// Returns once the tasks' present runs have ended.
+/// Returns once the tasks run again, or are held up by a slow start or by each other.
 pub(super) async fn restart(alloc: &Alloc, task: Option<&str>, all_tasks: bool) -> Reply<()> {
     task.map_or(Ok(()), |name| check_task(alloc, name))?;
     if !alloc.update(|record| request_restart(record, task, all_tasks && task.is_none())) {
@@ -38,6 +42,14 @@ pub(super) async fn restart(alloc: &Alloc, task: Option<&str>, all_tasks: bool) 
         });
     }
     alloc.when(|record| record.tasks.values().all(|task| !task.restart_requested)).await;
+    let is_starting = |record: &Record| {
+        record.each_task().any(|(task, it)| {
+            it.state.state == TaskPhase::Pending
+                && it.not_before.is_none()
+                && lifecycle::order(record, task) == lifecycle::Order::Run
+        })
+    };
+    tokio::time::timeout(START_PATIENCE, alloc.when(|record| !is_starting(record))).await.ok();
     Ok(())
 }
 

@@ -13,7 +13,7 @@ const MAX_CHAIN: usize = 16;
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub(super) enum Error {
     #[error(
-        "the task's config names ${{{0}}}, which is not set: define it, or write ${0} to leave it to a shell"
+        "the task's config names ${{{0}}}, which is not set: define it, or drop the braces if it is meant for a shell"
     )]
     Unknown(String),
     #[error(

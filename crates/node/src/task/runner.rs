@@ -7,7 +7,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use yurta_driver::{Driver, Exit, RunningTask, TaskLaunch};
-use yurta_model::{TaskPhase, Timestamp};
+use yurta_model::{TaskEvent, TaskPhase, Timestamp};
 
 use super::events::Event;
 use super::launch;
@@ -178,8 +178,10 @@ impl Runner {
         let invalid = |reason: String| (Event::FailedValidation(reason), Outcome::Hopeless);
         let before = self.task();
         self.update(|task| {
-            if task.state.started_at.is_none() && task.state.restarts == 0 {
-                task.log(Event::Setup);
+            let setup = TaskEvent::from(Event::Setup);
+            let is_first = task.state.started_at.is_none() && task.state.restarts == 0;
+            if is_first && task.state.events.iter().all(|event| event.kind != setup.kind) {
+                task.log(setup);
             }
             (task.started_with, task.started_in_boot) = (spec.spec.index, context.host.boot_id.clone());
             task.restart_requested = false;

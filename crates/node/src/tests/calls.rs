@@ -70,12 +70,14 @@ async fn signals_restarts_commands_and_statistics_reach_the_named_task() {
     for call in [signal("absent", "SIGHUP"), signal("main", "SIGWHAT"), AllocCall::Collect] {
         assert_eq!(rig.call(call).await.reply::<()>().await.unwrap_err().kind, FaultKind::Invalid);
     }
-    for call in
-        [signal("other", "sighup"), AllocCall::Restart { task: Some("main".into()), all_tasks: false }]
-    {
+    for call in [
+        signal("other", "sighup"),
+        AllocCall::Restart { task: Some("main".into()), all_tasks: false },
+        signal("main", "SIGHUP"),
+    ] {
         rig.call(call).await.reply::<()>().await.unwrap();
     }
-    assert_eq!(rig.journal().await, ["SIGHUP other", "SIGINT main", "start main"]);
+    assert_eq!(rig.journal().await, ["SIGHUP other", "SIGINT main", "start main", "SIGHUP main"]);
     let stats: AllocStats = rig.call(AllocCall::Stats { task: None }).await.reply().await.unwrap();
     assert_eq!(stats.resource_usage.memory_stats.rss, 14);
     let mut exec =
