@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use ipnet::IpNet;
 
+use crate::artifact::ArtifactConfig;
 use crate::reader::section;
 use crate::scalar::{comma_list, interval, minutes, percentage, port_list, seconds, unless_zero, words};
 
@@ -34,11 +35,14 @@ section! {
         disk_total_mb: Option<u64> = None => unless_zero,
         /// In place of what is detected.
         disk_free_mb: Option<u64> = None => unless_zero,
+        artifact: ArtifactConfig = ArtifactConfig::default(),
         reserved: Reserved = Reserved::default(),
         min_dynamic_port: u16 = 20_000,
         max_dynamic_port: u16 = 32_000,
         /// The cap on a task's `kill_timeout`.
         max_kill_timeout: Duration = seconds(30),
+        /// Paths of the host, and where `exec` tasks see them. Empty stands for the system's usual folders.
+        chroot_env: BTreeMap<String, String> = BTreeMap::new(),
         disable_remote_exec: bool = false,
         gc_interval: Duration = minutes(1) => interval,
         /// The percentage of the disk in use above which ended allocations are removed.

@@ -20,7 +20,7 @@ const KEYS: &[(&str, &str)] = &[
     (
         "client",
         "alloc_mounts_dir bind_wildcard_default_host_network bridge_network_hairpin_mode bridge_network_name \
-         bridge_network_subnet bridge_network_subnet_ipv6 cgroup_parent chroot_env client_max_port \
+         bridge_network_subnet bridge_network_subnet_ipv6 cgroup_parent client_max_port \
          client_min_port cni_config_dir cni_path common_plugin_dir cpu_disable_dmidecode fingerprint \
          gc_parallel_destroys gc_volumes_on_node_gc host_volume_plugin_dir host_volumes_dir log_file \
          network_speed no_host_uuid node_max_allocs \
@@ -28,9 +28,8 @@ const KEYS: &[(&str, &str)] = &[
     ),
     (
         "client.artifact",
-        "decompression_file_count_limit decompression_size_limit disable_artifact_inspection \
-         disable_filesystem_isolation filesystem_isolation_extra_paths gcs_timeout git_timeout hg_timeout \
-         http_max_size http_read_timeout s3_timeout set_environment_variables",
+        "disable_artifact_inspection disable_filesystem_isolation filesystem_isolation_extra_paths \
+         gcs_timeout hg_timeout",
     ),
     ("client.drain_on_shutdown", "deadline force ignore_system_jobs"),
     ("client.server_join", "retry_interval retry_max start_join"),
@@ -55,9 +54,10 @@ const KEYS: &[(&str, &str)] = &[
     ("plugin.docker", "args"),
     (
         "plugin.docker.config",
-        "allowed_modes container_exists_attempts infra_image infra_image_pull_timeout nvidia_runtime \
+        "allowed_modes container_exists_attempts nvidia_runtime \
          oom_score_adj tls windows_allow_insecure_container_admin",
     ),
+    ("plugin.exec", "args"),
     ("plugin.raw_exec", "args"),
     ("plugin.raw_exec.config", "no_cgroups"),
     ("reporting", "address disable_product_usage_reporting export_interval license snapshot_retention_time"),

@@ -5,6 +5,7 @@
 
 mod address;
 mod agent;
+mod artifact;
 mod check;
 mod client;
 mod inert;
@@ -22,12 +23,13 @@ mod tests;
 
 pub use address::Endpoints;
 pub use agent::{Acl, Addresses, AgentConfig, Limits, LogLevel, Ports, Tls};
+pub use artifact::ArtifactConfig;
 pub use client::{ClientConfig, ClientOptions, HostNetwork, HostVolume, Reserved, ServerJoin};
 pub use integrations::{ConsulConfig, IdentityConfig, VaultConfig};
 pub use load::{ConfigError, Loaded, load};
 pub use overrides::Overrides;
 pub use plugins::{
-    DanglingContainers, DockerAuth, DockerConfig, DockerGc, DockerLogging, DockerVolumes, Plugins,
-    RawExecConfig,
+    DanglingContainers, DockerAuth, DockerConfig, DockerGc, DockerLogging, DockerVolumes, ExecConfig,
+    NamespaceMode, Plugins, RawExecConfig,
 };
 pub use server::{SchedulerConfig, SearchConfig, ServerConfig};

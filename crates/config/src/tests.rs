@@ -204,3 +204,12 @@ fn a_folder_is_its_configuration_files_in_order() {
     let report = load(&[folder.path().join("none.hcl")], Overrides::default()).unwrap_err().to_string();
     assert!(report.starts_with("error: cannot read") && !report.contains('\n'), "{report}");
 }
+
+#[test]
+fn an_artifact_limit_of_zero_is_none() {
+    let file =
+        r#"client { artifact { http_max_size = "2MB", decompression_size_limit = "0", git_timeout = "0" } }"#;
+    let limits = over_base(&[file]).config.client.artifact;
+    assert_eq!(limits.http_max_size, Some(2_000_000));
+    assert_eq!((limits.decompression_size_limit, limits.git_timeout), (None, None));
+}
