@@ -9,7 +9,7 @@ use yurta_job::Duration;
 use crate::encoding::{blank, rfc3339};
 use crate::{
     AllocId, AllocMetric, AllocatedResources, DeploymentId, EvalId, Index, JobKey, JobVersion, NodeId,
-    TaskState, Timestamp,
+    ServiceRegistration, TaskState, Timestamp,
 };
 
 words! {
@@ -71,6 +71,8 @@ pub struct Allocation {
     pub client_status: ClientStatus,
     pub client_description: String,
     pub task_states: BTreeMap<String, TaskState>,
+    /// Its network namespace, if it has one of its own.
+    pub network_status: Option<NetworkStatus>,
     /// The allocation that this one replaces.
     #[serde(with = "blank")]
     pub previous_allocation: Option<AllocId>,
@@ -203,6 +205,30 @@ pub struct AllocReport {
     pub client_description: String,
     pub task_states: BTreeMap<String, TaskState>,
     pub health: Option<HealthReport>,
+    pub network_status: Option<NetworkStatus>,
+    /// The services that should be in the catalog now. Servers fill in all that the allocation itself tells.
+    pub services: Vec<ServiceRegistration>,
+}
+
+/// The address of an allocation inside its own network.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase", default)]
+pub struct NetworkStatus {
+    pub interface_name: String,
+    pub address: String,
+    #[serde(rename = "AddressIPv6")]
+    pub address_ipv6: String,
+    #[serde(rename = "DNS")]
+    pub dns: Option<Resolver>,
+}
+
+/// How names are resolved in a network.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase", default)]
+pub struct Resolver {
+    pub servers: Vec<String>,
+    pub searches: Vec<String>,
+    pub options: Vec<String>,
 }
 
 /// A node's verdict on an allocation. It counts only for the deployment that it names.

@@ -47,6 +47,8 @@ pub struct Node {
     /// What its operator says of it, for `${meta.*}`.
     pub meta: BTreeMap<String, String>,
     pub drivers: BTreeMap<String, DriverInfo>,
+    /// Folders that jobs may mount, by name.
+    pub host_volumes: BTreeMap<String, HostVolume>,
     pub node_resources: NodeResources,
     pub reserved_resources: ReservedResources,
 
@@ -93,6 +95,15 @@ pub struct DriverInfo {
     pub health_description: String,
     #[serde(with = "rfc3339")]
     pub update_time: Option<Timestamp>,
+}
+
+/// A folder of a node that jobs may mount.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase", default)]
+pub struct HostVolume {
+    pub name: String,
+    pub path: String,
+    pub read_only: bool,
 }
 
 /// One thing that happened to a node.

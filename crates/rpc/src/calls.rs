@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use yurta_model::{AllocId, LogKind, Origin};
 
-use crate::{Fault, Hello};
+use crate::{DataQuery, Fault, Hello, Workload};
 
 /// One answer to a call.
 pub type Reply<T> = Result<T, Fault>;
@@ -16,6 +16,13 @@ pub enum ServerCall {
     Session(Box<Hello>),
     /// The rest of the channel is an HTTP/1.1 connection to the server's API.
     Http,
+    /// As `Http`, from a task's API socket. Every request must then carry a token, even without ACLs.
+    TaskHttp,
+    /// Signs the task's identity of this name. Answered by one `Reply<SignedIdentity>`.
+    SignIdentity { workload: Workload, name: String },
+    /// Answered by a `Reply<DataAnswer>` at once and by another after each change, until the node closes the
+    /// channel. A fault is no end: access may be granted later.
+    Watch { workload: Workload, query: DataQuery },
 }
 
 /// What a server asks of a node. The node ends a stream by closing the channel.
@@ -41,6 +48,8 @@ pub enum AllocCall {
     /// Restarts one task, or all that are running, or with `all_tasks` also those that have finished.
     /// Answered by one `Reply<()>`.
     Restart { task: Option<String>, all_tasks: bool },
+    /// Answered by one `Reply<Vec<CheckResult>>`.
+    Checks,
     /// Answered by one `Reply<Vec<FileInfo>>`.
     List { path: String },
     /// Answered by one `Reply<FileInfo>`.

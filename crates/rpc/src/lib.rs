@@ -10,9 +10,11 @@ mod channel;
 mod connection;
 mod error;
 mod session;
+mod workload;
 
 pub use calls::*;
 pub use channel::{Channel, ChannelReader, ChannelWriter, Tunnel};
 pub use connection::{Connection, Dial, Incoming, PROTOCOL_VERSION, TcpDialer, Transport};
 pub use error::{Error, Fault, FaultKind};
 pub use session::*;
+pub use workload::*;

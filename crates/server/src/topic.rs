@@ -14,6 +14,11 @@ pub enum Topic {
     Namespaces,
     NodePools,
     Variables,
+    Services,
+    Service {
+        namespace: String,
+        name: String,
+    },
     /// A job's versions, status, summary and scaling events.
     Job(JobKey),
     JobAllocs(JobKey),
@@ -49,6 +54,10 @@ impl Topic {
                 [Self::Deployments, Self::Deployment(id), Self::JobDeployments(job)]
                     .into_iter()
                     .for_each(visit);
+            }
+            Change::Service { key, .. } => {
+                let one = Self::Service { namespace: key.namespace, name: key.name };
+                [Self::Services, one].into_iter().for_each(visit);
             }
             Change::Node(id) => [Self::Nodes, Self::Node(id)].into_iter().for_each(visit),
             Change::Namespace(_) => [Self::Namespaces].into_iter().for_each(visit),

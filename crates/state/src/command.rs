@@ -11,7 +11,7 @@ use yurta_model::{
     NodePool, NodeStatus, ScalingEvent, Submission, Timestamp,
 };
 
-use crate::{Garbage, Plan, SealedVariable};
+use crate::{Garbage, Plan, SealedVariable, ServiceKey};
 
 /// One write, with everything that applying it would otherwise ask the world for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -123,6 +123,9 @@ pub enum Op {
         path: String,
         expect_index: Option<Index>,
     },
+
+    /// Takes an instance out of the catalog, until its node reports it again.
+    DeleteService(ServiceKey),
 
     /// Removes what [`garbage`](crate::garbage) found, except for anything that has come back into use.
     Collect(Garbage),

@@ -3,9 +3,9 @@
 use imbl::OrdMap;
 use yurta_model::{AllocId, Allocation, Deployment, DeploymentId, EvalId, Evaluation, Index, JobKey, NodeId};
 
-use crate::NodeUsage;
 use crate::state::Tables;
 use crate::table::Groups;
+use crate::{NodeUsage, ServiceKey};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Indexes {
@@ -14,6 +14,7 @@ pub(crate) struct Indexes {
     pub usage: OrdMap<NodeId, NodeUsage>,
     /// How many allocations point to each job version.
     pub version_users: OrdMap<Index, u64>,
+    pub services_by_alloc: Groups<AllocId, ServiceKey>,
     pub evals_by_job: Groups<JobKey, EvalId>,
     pub open_evals: Groups<JobKey, EvalId>,
     pub deployments_by_job: Groups<JobKey, DeploymentId>,
@@ -26,6 +27,9 @@ impl Indexes {
         tables.allocs.values().for_each(|alloc| indexes.alloc_changed(None, Some(alloc)));
         tables.evals.values().for_each(|eval| indexes.track_eval(eval, true));
         tables.deployments.values().for_each(|deployment| indexes.track_deployment(deployment, true));
+        for (key, service) in tables.services.range(..) {
+            indexes.services_by_alloc.set(&service.alloc_id, key.clone(), true);
+        }
         indexes
     }
 

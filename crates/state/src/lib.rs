@@ -21,7 +21,7 @@ pub use command::{Command, DeploymentAction, Op, Registration};
 pub use garbage::{Garbage, Retention, garbage};
 pub use outcome::{Applied, Change, Outcome, Refusal};
 pub use plan::{DeploymentUpdate, InPlaceUpdate, Plan, Stop};
-pub use records::{JobRecord, SealedVariable};
+pub use records::{JobRecord, SealedVariable, ServiceKey};
 pub use state::State;
 pub use table::Table;
 pub use usage::{NodeUsage, Shortage};

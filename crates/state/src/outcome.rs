@@ -38,6 +38,11 @@ pub enum Change {
         id: DeploymentId,
         job: JobKey,
     },
+    Service {
+        key: crate::ServiceKey,
+        job: JobKey,
+        alloc: AllocId,
+    },
     Node(NodeId),
     Namespace(String),
     NodePool(String),

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use yurta_model::{
-    Allocation, GroupSummary, Index, JobStatus, JobVersion, ScalingEvent, Timestamp, VariableMeta,
+    Allocation, GroupSummary, Index, JobStatus, JobVersion, ScalingEvent, ServiceRegistration, Timestamp,
+    VariableMeta,
 };
 
 /// A job: its versions and how it is doing.
@@ -76,6 +77,25 @@ impl JobRecord {
     pub(crate) fn version_mut(&mut self, number: u64) -> Option<&mut JobVersion> {
         let mut versions = std::iter::once(&mut self.current).chain(&mut self.earlier);
         versions.find(|version| version.version == number).map(Arc::make_mut)
+    }
+}
+
+/// Names an instance of a service. Keys sort by namespace, then by service.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ServiceKey {
+    pub namespace: String,
+    pub name: String,
+    pub id: String,
+}
+
+impl ServiceKey {
+    /// The key that `service` is stored under.
+    pub fn of(service: &ServiceRegistration) -> Self {
+        Self {
+            namespace: service.namespace.clone(),
+            name: service.service_name.clone(),
+            id: service.id.clone(),
+        }
     }
 }
 

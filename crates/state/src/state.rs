@@ -5,11 +5,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use yurta_model::{
     ALL_POOL, AllocId, Allocation, DEFAULT_NAMESPACE, DEFAULT_POOL, Deployment, DeploymentId, EvalId,
-    Evaluation, Index, JobKey, JobVersion, Namespace, Node, NodeId, NodePool,
+    Evaluation, Index, JobKey, JobVersion, Namespace, Node, NodeId, NodePool, ServiceRegistration,
 };
 
 use crate::indexes::Indexes;
-use crate::{JobRecord, NodeUsage, SealedVariable, Table};
+use crate::{JobRecord, NodeUsage, SealedVariable, ServiceKey, Table};
 
 /// Everything that the servers agree on. A clone is a cheap snapshot that later writes leave alone.
 #[derive(Clone, Debug, PartialEq)]
@@ -35,6 +35,7 @@ pub(crate) struct Tables {
     pub namespaces: Table<String, Namespace>,
     pub node_pools: Table<String, NodePool>,
     pub variables: Table<(String, String), SealedVariable>,
+    pub services: Table<ServiceKey, ServiceRegistration>,
 }
 
 impl Default for State {
@@ -125,6 +126,36 @@ impl State {
     /// The variables, by namespace and path.
     pub fn variables(&self) -> &Table<(String, String), SealedVariable> {
         &self.tables.variables
+    }
+
+    /// The instances of all services.
+    pub fn services(&self) -> &Table<ServiceKey, ServiceRegistration> {
+        &self.tables.services
+    }
+
+    /// The instances of one service, or with `None` of all services in the namespace.
+    pub fn instances<'a>(
+        &'a self,
+        namespace: &'a str,
+        name: Option<&'a str>,
+    ) -> impl Iterator<Item = &'a Arc<ServiceRegistration>> {
+        let first = ServiceKey {
+            namespace: namespace.into(),
+            name: name.unwrap_or_default().into(),
+            id: String::new(),
+        };
+        let wanted =
+            move |key: &ServiceKey| key.namespace == namespace && name.is_none_or(|name| key.name == name);
+        self.tables
+            .services
+            .range(first..)
+            .take_while(move |(key, _)| wanted(key))
+            .map(|(_, service)| service)
+    }
+
+    /// The instances that an allocation has registered.
+    pub fn services_of_alloc(&self, alloc: AllocId) -> impl Iterator<Item = &Arc<ServiceRegistration>> {
+        self.indexes.services_by_alloc.get(&alloc).filter_map(|key| self.tables.services.get(&key))
     }
 
     /// The jobs of one namespace.

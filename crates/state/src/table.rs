@@ -86,13 +86,13 @@ impl<K: Ord + Clone, V: Ord + Clone> Default for Groups<K, V> {
     }
 }
 
-impl<K: Ord + Clone, V: Ord + Copy> Groups<K, V> {
+impl<K: Ord + Clone, V: Ord + Clone> Groups<K, V> {
     pub(crate) fn get<'a>(&'a self, key: &K) -> impl Iterator<Item = V> + use<'a, K, V> {
-        self.0.get(key).into_iter().flatten().copied()
+        self.0.get(key).into_iter().flatten().cloned()
     }
 
     pub(crate) fn all(&self) -> impl Iterator<Item = V> {
-        self.0.values().flatten().copied()
+        self.0.values().flatten().cloned()
     }
 
     /// Adds `id` under `key` if `member`, and otherwise takes it out.

@@ -16,12 +16,7 @@ ports {
   rpc  = 0
   serf = 0
 }
-server {
-  enabled          = true
-  bootstrap_expect = 1
-}
 client {
-  enabled                  = true
   network_interface        = "lo"
   cpu_total_compute        = 8000
   memory_total_mb          = 8000
@@ -44,6 +39,7 @@ pub struct AgentBuilder {
     binary: PathBuf,
     dir: TempDir,
     files: usize,
+    roles: &'static [&'static str],
 }
 
 /// A running agent. Dropping it stops its jobs and then the agent.
@@ -73,7 +69,9 @@ impl AgentBuilder {
         std::fs::set_permissions(dir.path(), PermissionsExt::from_mode(0o755)).unwrap();
         std::fs::create_dir(dir.path().join("config")).unwrap();
         let data_dir = format!("data_dir = {}", json!(dir.path().join("data")));
-        Self { binary: binary.into(), dir, files: 0 }.config(CONFIG).config(&data_dir)
+        Self { binary: binary.into(), dir, files: 0, roles: &["-server", "-client"] }
+            .config(CONFIG)
+            .config(&data_dir)
     }
 
     /// Adds a configuration file, which wins over those before it.
@@ -85,15 +83,13 @@ impl AgentBuilder {
 
     /// Leaves out the node.
     pub fn server_only(self) -> Self {
-        self.config("client { enabled = false }")
+        Self { roles: &["-server"], ..self }
     }
 
     /// Leaves out the server, and joins another agent's.
     pub fn node_of(self, server: &Agent) -> Self {
         let servers = json!([server.rpc]);
-        self.config(&format!(
-            "server {{\nenabled = false\nbootstrap_expect = 0\n}}\nclient {{ servers = {servers} }}"
-        ))
+        Self { roles: &["-client"], ..self }.config(&format!("client {{ servers = {servers} }}"))
     }
 
     /// The folder that holds `config/` and `data/`.
@@ -104,7 +100,7 @@ impl AgentBuilder {
     /// The command that starts the agent.
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.binary);
-        command.arg("agent").arg("-config").arg(self.dir().join("config"));
+        command.arg("agent").args(self.roles).arg("-config").arg(self.dir().join("config"));
         command
     }
 

@@ -178,6 +178,8 @@ impl Record {
     pub(crate) fn report(&self) -> AllocReport {
         let (client_status, description) = self.status();
         AllocReport {
+            network_status: None,
+            services: Vec::new(),
             id: self.allocation.id,
             client_status,
             client_description: description.to_owned(),

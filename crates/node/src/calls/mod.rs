@@ -55,6 +55,7 @@ async fn dispatch_alloc(
         AllocCall::Restart { task, all_tasks } => {
             answer(channel, control::restart(alloc, task.as_deref(), all_tasks).await).await
         }
+        AllocCall::Checks => answer(channel, Ok(Vec::<yurta_model::CheckResult>::new())).await,
         AllocCall::List { path } => answer(channel, files::list(alloc, path).await).await,
         AllocCall::Stat { path } => answer(channel, files::stat(alloc, path).await).await,
         AllocCall::Read { path, range } => files::read(alloc, path, range, channel).await,

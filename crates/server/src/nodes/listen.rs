@@ -105,6 +105,7 @@ async fn answer(server: Server, connection: Connection, mut channel: Channel) {
             session::serve(&server, connection, channel, *hello).await
         }
         Ok(Ok(Some(ServerCall::Http))) => drop(server.0.tunnels.send(channel.into_tunnel()).await),
+        Ok(Ok(Some(call))) => tracing::debug!(?call, "cannot answer a call from another agent"),
         Ok(Err(error)) => tracing::debug!(%error, "cannot read a call from another agent"),
         Ok(Ok(None)) | Err(_) => {}
     }

@@ -17,6 +17,9 @@ impl Write<'_> {
         self.note_alloc(old.as_deref(), Some(&alloc));
         let counted = old.as_ref().filter(|old| old.spec.job_create_index == alloc.spec.job_create_index);
         self.recount(&alloc, counted.map(|old| old.client_status));
+        if alloc.client_status.is_terminal() {
+            self.set_services(&alloc, Vec::new());
+        }
         self.count_in_deployment(old.as_deref(), &alloc);
         let (stopping, ended) =
             old.map_or((false, false), |old| (old.is_stopping(), old.client_status.is_terminal()));
@@ -82,12 +85,16 @@ impl Write<'_> {
     pub(super) fn report_allocs(&mut self, node: NodeId, reports: Vec<AllocReport>) -> Result<(), Refusal> {
         self.node(node)?;
         let mut to_evaluate = BTreeMap::<JobKey, _>::new();
-        for report in reports {
+        for mut report in reports {
             let Some(old) = self.state.allocs().get(&report.id).filter(|old| old.node_id == node).cloned()
             else {
                 continue;
             };
+            let services = std::mem::take(&mut report.services);
             let new = self.with_report(&old, report);
+            if !new.client_status.is_terminal() {
+                self.set_services(&new, services);
+            }
             if new == *old {
                 continue;
             }
@@ -107,7 +114,11 @@ impl Write<'_> {
     /// An allocation that has ended stays ended, since its resources may have been given to another. The
     /// first verdict on its health stands.
     fn with_report(&self, old: &Allocation, report: AllocReport) -> Allocation {
-        let mut alloc = Allocation { task_states: report.task_states, ..old.clone() };
+        let mut alloc = Allocation {
+            task_states: report.task_states,
+            network_status: report.network_status,
+            ..old.clone()
+        };
         let settled = match old.client_status {
             ClientStatus::Lost => !report.client_status.is_terminal(),
             status => status.is_terminal() && status != report.client_status,

@@ -10,6 +10,7 @@ mod jobs;
 mod nodes;
 mod plans;
 mod scopes;
+mod services;
 mod status;
 mod variables;
 
@@ -88,6 +89,7 @@ impl Write<'_> {
             Op::DeleteVariable { namespace, path, expect_index } => {
                 self.delete_variable(namespace, path, expect_index)
             }
+            Op::DeleteService(key) => self.delete_service(&key),
             Op::Collect(garbage) => {
                 self.collect(garbage);
                 Ok(())

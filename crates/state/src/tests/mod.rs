@@ -6,6 +6,7 @@ mod garbage;
 mod jobs;
 mod properties;
 mod scopes;
+mod services;
 
 use std::sync::Arc;
 
