@@ -14,6 +14,8 @@ mod query;
 mod s3;
 mod sigv4;
 mod source;
+#[cfg(test)]
+mod tests;
 mod unpack;
 mod work;
 
