@@ -5,15 +5,19 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use yurta_hcl::{Body, Diagnostic, suggest};
+use yurta_hcl::{Body, Diagnostic, Mismatch, Value, suggest};
 
 use crate::reader::{Item, Reader, Section, Setting, section};
-use crate::scalar::{interval, minutes, ranges, unless_zero, words};
+use crate::scalar::{Scalar, interval, minutes, ranges, unless_zero, words};
+
+/// Docker's own set, less `net_raw`.
+const USUAL_CAPS: &str = "audit_write chown dac_override fowner fsetid kill mknod net_bind_service setfcap setgid setpcap setuid sys_chroot";
 
 /// The settings of the drivers that Yurta has.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Plugins {
     pub docker: DockerConfig,
+    pub exec: ExecConfig,
     pub raw_exec: RawExecConfig,
 }
 
@@ -22,9 +26,10 @@ impl Setting for Plugins {
         for (name, span, body) in reader.labelled(item) {
             reader.within(name, |reader| match name {
                 "docker" => configure(&mut self.docker, body, reader),
+                "exec" => configure(&mut self.exec, body, reader),
                 "raw_exec" => configure(&mut self.raw_exec, body, reader),
                 _ => {
-                    let hint = suggest(name, ["docker", "raw_exec"])
+                    let hint = suggest(name, ["docker", "exec", "raw_exec"])
                         .map(|meant| format!("; did you mean `{meant}`?"));
                     let message = format!("Yurta has no plugin `{name}`, so its block has no effect");
                     reader
@@ -54,6 +59,44 @@ fn configure<S: Section + Setting>(driver: &mut S, body: &Body, reader: &mut Rea
     }
 }
 
+/// Whether a task has a namespace of its own, or shares the host's.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum NamespaceMode {
+    Private,
+    Host,
+}
+
+impl NamespaceMode {
+    /// The mode that configuration and job files call `name`.
+    pub fn from_name(name: &str) -> Option<Self> {
+        match name {
+            "private" => Some(Self::Private),
+            "host" => Some(Self::Host),
+            _ => None,
+        }
+    }
+}
+
+impl Scalar for NamespaceMode {
+    fn parse(value: &Value) -> Result<Self, Mismatch> {
+        Self::from_name(&value.to_text()?).ok_or_else(|| value.mismatch("\"private\" or \"host\""))
+    }
+}
+
+section! {
+    /// The settings of the `exec` driver.
+    pub struct ExecConfig {
+        default_pid_mode: NamespaceMode = NamespaceMode::Private,
+        default_ipc_mode: NamespaceMode = NamespaceMode::Private,
+        /// For a machine whose root is a ramdisk, where `pivot_root` does not work.
+        no_pivot_root: bool = false,
+        /// The capabilities that a task may have, or "all".
+        allow_caps: Vec<String> = words(USUAL_CAPS),
+        denied_host_uids: Vec<RangeInclusive<u32>> = Vec::new() => ranges,
+        denied_host_gids: Vec<RangeInclusive<u32>> = Vec::new() => ranges,
+    }
+}
+
 section! {
     /// The settings of the `raw_exec` driver.
     pub struct RawExecConfig {
@@ -74,10 +117,7 @@ section! {
         endpoint: Option<String> = None,
         allow_privileged: bool = false,
         /// The capabilities that a task may have, or "all".
-        allow_caps: Vec<String> = words(
-            "audit_write chown dac_override fowner fsetid kill mknod net_bind_service setfcap setgid setpcap \
-             setuid sys_chroot"
-        ),
+        allow_caps: Vec<String> = words(USUAL_CAPS),
         allow_runtimes: Vec<String> = words("runc nvidia"),
         /// The default and the cap of a task's `pids_limit`.
         pids_limit: Option<i64> = None => unless_zero,
@@ -85,6 +125,9 @@ section! {
         pull_activity_timeout: Duration = minutes(2) => interval,
         /// How long a pull may take, unless the task says otherwise.
         image_pull_timeout: Duration = minutes(5) => interval,
+        /// The image of the container that holds a group's network. `None` is one that the node makes.
+        infra_image: Option<String> = None,
+        infra_image_pull_timeout: Duration = minutes(5) => interval,
         disable_log_collection: bool = false,
         /// Which of `job_name`, `job_id`, `task_group_name`, `task_name`, `namespace`, `node_name` and
         /// `node_id` become labels of a container. `*` stands for any text.

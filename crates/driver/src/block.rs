@@ -4,6 +4,7 @@
 //! a whole number may have a fraction of zero, and any scalar may be text after interpolation.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::{Map, Value};
@@ -73,6 +74,13 @@ impl<'a> Block<'a> {
         let text = self.text(key);
         self.require(text.is_some() || self.mistakes.len() > earlier, key, "is required");
         text.unwrap_or_default()
+    }
+
+    /// The path of `key`, which must be absolute.
+    pub(crate) fn absolute_path(&mut self, key: &'static str) -> Option<PathBuf> {
+        let path = self.text(key).map(PathBuf::from);
+        self.require(path.as_deref().is_none_or(Path::is_absolute), key, "must be an absolute path");
+        path
     }
 
     /// The number of `key`, which must lie from `low` to `high`.

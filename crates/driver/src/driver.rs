@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 use yurta_model::{DriverInfo, ExecInput, ExecOutput, ResourceUsage, Timestamp};
 
-use crate::{DriverError, Folders, LogLimits, TaskId, TaskLaunch};
+use crate::{DriverError, Folders, LogLimits, NetworkOwner, TaskId, TaskLaunch};
 
 /// One way of running tasks.
 #[async_trait]
@@ -19,6 +19,12 @@ pub trait Driver: Send + Sync {
 
     /// Whether the driver works now. Attributes have their full names, such as `driver.docker.version`.
     async fn fingerprint(&self) -> DriverInfo;
+
+    /// What must make the network namespace of a group that has a task of this driver. With `None`, any
+    /// namespace will do.
+    fn network_owner(&self) -> Option<&dyn NetworkOwner> {
+        None
+    }
 
     /// Starts a run of the task, after ending and removing what is left of any earlier run.
     ///

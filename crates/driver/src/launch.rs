@@ -6,6 +6,8 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use yurta_model::{AllocId, PortMapping};
 
+use crate::Attachments;
+
 /// All that is needed to start a task. Every string is already interpolated.
 #[derive(Clone, Debug, Default)]
 pub struct TaskLaunch {
@@ -27,6 +29,7 @@ pub struct TaskLaunch {
     pub task_ports: Vec<PortMapping>,
     pub dns: Option<Dns>,
     pub logs: Logs,
+    pub attachments: Attachments,
 }
 
 /// Names a task of an allocation, through all of its runs.

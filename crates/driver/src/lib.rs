@@ -4,21 +4,27 @@
 //! it needs to find a task again into the task's state folder before it starts anything, so
 //! [`Driver::recover`] needs nothing that the agent could have failed to record.
 
+mod attachments;
 mod background;
 mod block;
+mod capabilities;
 mod docker;
 mod driver;
 mod error;
+mod exec;
 mod glob;
+mod host_user;
 mod launch;
 mod os;
 mod raw_exec;
 mod records;
 mod registry;
+mod resolver;
 mod rotation;
 mod supervisor;
 mod usage;
 
+pub use attachments::{Attachments, GroupNetwork, NetworkId, NetworkOwner, Propagation, VolumeMount};
 pub use driver::{Driver, DriverTraits, ExecRequest, Exit, Progress, RunningTask, TaskPaths};
 pub use error::DriverError;
 pub use launch::{Dns, Folders, Limits, LogLimits, Logs, Names, TaskId, TaskLaunch};

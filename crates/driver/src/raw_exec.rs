@@ -1,7 +1,6 @@
 //! The `raw_exec` driver: a program of the host, under a supervisor and with no isolation.
 
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -17,7 +16,8 @@ use crate::os::child::Surroundings;
 use crate::os::user::Account;
 use crate::supervisor::{Plan, SupervisedTask};
 use crate::{
-    Driver, DriverError, DriverTraits, NodeFacts, Progress, RunningTask, TaskId, TaskLaunch, glob, os,
+    Driver, DriverError, DriverTraits, NodeFacts, Progress, RunningTask, TaskId, TaskLaunch, glob, host_user,
+    os,
 };
 
 pub(crate) const NAME: &str = "raw_exec";
@@ -42,16 +42,10 @@ struct TaskConfig {
 
 impl TaskConfig {
     fn read(block: &mut Block<'_>) -> Self {
-        let work_dir = block.text("work_dir").map(PathBuf::from);
-        block.require(
-            work_dir.as_deref().is_none_or(Path::is_absolute),
-            "work_dir",
-            "must be an absolute path",
-        );
         Self {
             command: block.required("command"),
             args: block.get("args"),
-            work_dir,
+            work_dir: block.absolute_path("work_dir"),
             oom_score_adj: block.within("oom_score_adj", 0, 1000),
             denied_envvars: block.get("denied_envvars"),
             cgroup_v1_override: block.get("cgroup_v1_override"),
@@ -95,54 +89,41 @@ impl RawExec {
     /// Reads the file system and the machine's accounts, so it may block.
     fn plan(&self, launch: &TaskLaunch) -> Result<Plan, DriverError> {
         let config = block::decode(NAME, &launch.config, TaskConfig::read)?;
+        if let Some(mount) = launch.attachments.mounts.first() {
+            return Err(DriverError::Invalid(format!(
+                "a raw_exec task has no root of its own to hold the `volume_mount` at {:?}: use the host's \
+                 path, or the exec driver",
+                mount.destination
+            )));
+        }
         let account = self.account(launch.user.as_deref().filter(|user| !user.is_empty()))?;
         let mut env = launch.env.clone();
-        if let Some(Account { name, home, .. }) = &account {
-            let own = [("USER", name), ("LOGNAME", name), ("HOME", home)];
-            // The agent's values would mislead the task. Those of the job stand.
-            for (key, value) in own {
-                if env.get(key).is_none_or(|given| std::env::var(key).as_ref() == Ok(given)) {
-                    env.insert(key.to_owned(), value.clone());
-                }
-            }
-        }
+        account.iter().for_each(|account| host_user::describe(account, &mut env));
         let denied = || self.config.denied_envvars.iter().chain(&config.denied_envvars);
         env.retain(|key, _| !denied().any(|pattern| glob::matches(pattern, key)));
         let cgroups = config.own_cgroups(Version::mounted())?;
-        let cgroup = self.cgroups.filter(|_| cgroups.is_empty()).map(|version| {
-            let cgroup = SupervisedTask::cgroup(&launch.id, version);
-            let settings = cgroup.settings(&launch.limits);
-            (cgroup, settings)
-        });
+        let version = self.cgroups.filter(|_| cgroups.is_empty());
         let program = find_program(&config.command, launch)?.to_string_lossy().into_owned();
-        Ok(Plan {
-            task: launch.id.name.clone(),
-            state_dir: std::path::absolute(&launch.id.state_dir)
-                .map_err(DriverError::unavailable("find the task's state folder"))?,
-            command: [program].into_iter().chain(config.args).collect(),
-            surroundings: Surroundings {
-                env,
-                work_dir: config.work_dir.unwrap_or_else(|| launch.folders.task.clone()),
-                account,
-                cgroups,
-                cores: launch.limits.cores.clone(),
-                oom_score_adj: config.oom_score_adj,
-            },
-            cgroup,
-            logs: launch.logs.clone(),
-        })
+        let surroundings = Surroundings {
+            env,
+            work_dir: config.work_dir.unwrap_or_else(|| launch.folders.task.clone()),
+            account,
+            privileges: None,
+            cgroups,
+            cores: launch.limits.cores.clone(),
+            oom_score_adj: config.oom_score_adj,
+        };
+        Plan::new(launch, [program].into_iter().chain(config.args).collect(), surroundings, version)
     }
 
     /// The account to change to, if the task's is not the agent's.
     fn account(&self, user: Option<&str>) -> Result<Option<Account>, DriverError> {
         let agent = Account::current();
-        let Some(user) = user else { return check_allowed(&agent, &self.config).map(|()| None) };
-        let account = Account::find(user).ok_or_else(|| {
-            DriverError::Invalid(format!(
-                "this node has no user {user:?}: add it, or change the task's `user`"
-            ))
-        })?;
-        check_allowed(&account, &self.config)?;
+        let RawExecConfig { denied_host_uids, denied_host_gids, .. } = &self.config;
+        let check = |account| host_user::check_allowed(account, denied_host_uids, denied_host_gids);
+        let Some(user) = user else { return check(&agent).map(|()| None) };
+        let account = host_user::find(user)?;
+        check(&account)?;
         match account.uid == agent.uid {
             true => Ok(None),
             false if os::is_root() => Ok(Some(account)),
@@ -170,31 +151,29 @@ impl Driver for RawExec {
         }
     }
 
-    async fn start(&self, launch: &TaskLaunch, _: Progress<'_>) -> Result<Arc<dyn RunningTask>, DriverError> {
+    async fn start(
+        &self,
+        launch: &TaskLaunch,
+        progress: Progress<'_>,
+    ) -> Result<Arc<dyn RunningTask>, DriverError> {
         if !self.config.enabled {
             let advice = "raw_exec is disabled on this node: set `enabled = true` in its plugin block";
             return Err(DriverError::Invalid(advice.into()));
         }
         let (driver, wanted) = (self.clone(), launch.clone());
         let plan = blocking(move || driver.plan(&wanted)).await??;
+        if launch.dns.is_some() {
+            progress(
+                "The `dns` block has no effect on a raw_exec task, which reads the host's files",
+                BTreeMap::new(),
+            );
+        }
         Ok(Arc::new(SupervisedTask::start(&launch.id, plan, self.core_mhz).await?))
     }
 
     async fn recover(&self, task: &TaskId) -> Result<Option<Arc<dyn RunningTask>>, DriverError> {
         Ok(SupervisedTask::recover(task, self.core_mhz).await?.map(|task| Arc::new(task) as _))
     }
-}
-
-fn check_allowed(account: &Account, config: &RawExecConfig) -> Result<(), DriverError> {
-    let listed = |ranges: &[RangeInclusive<u32>], id: &u32| ranges.iter().any(|range| range.contains(id));
-    let (kind, id) = match account.groups.iter().find(|gid| listed(&config.denied_host_gids, gid)) {
-        _ if listed(&config.denied_host_uids, &account.uid) => ("uid", account.uid),
-        Some(gid) => ("gid", *gid),
-        None => return Ok(()),
-    };
-    Err(DriverError::Invalid(format!(
-        "the task would run with {kind} {id}, which is in this node's `denied_host_{kind}s`: give it another `user`"
-    )))
 }
 
 /// Looks in `local/`, in the task's folder, and then on the host. A file that came with the job is made
@@ -270,16 +249,15 @@ mod tests {
     }
 
     #[test]
-    fn denied_users_and_groups_are_refused() {
-        let config = RawExecConfig {
-            denied_host_uids: vec![0..=9],
-            denied_host_gids: vec![20..=20],
-            ..Default::default()
-        };
-        let check = |uid, groups| check_allowed(&Account { uid, groups, ..Account::default() }, &config);
-        assert_eq!(check(10, vec![10]), Ok(()));
-        assert!(check(9, vec![10]).unwrap_err().to_string().contains("denied_host_uids"));
-        assert!(check(10, vec![10, 20]).unwrap_err().to_string().contains("denied_host_gids"));
+    fn a_volume_mount_is_refused_by_name() {
+        let config = json!({"command": "/bin/sh"}).as_object().unwrap().clone();
+        let mut launch = TaskLaunch { config, ..TaskLaunch::default() };
+        launch
+            .attachments
+            .mounts
+            .push(crate::VolumeMount { destination: "/data".into(), ..Default::default() });
+        let driver = RawExec { config: RawExecConfig::default(), cgroups: None, core_mhz: 1.0 };
+        assert!(driver.plan(&launch).unwrap_err().to_string().contains("`volume_mount` at \"/data\""));
     }
 
     #[test]

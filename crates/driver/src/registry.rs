@@ -8,6 +8,7 @@ use yurta_model::NodeId;
 
 use crate::Driver;
 use crate::docker::{self, DockerDriver};
+use crate::exec::{self, Exec};
 use crate::raw_exec::{self, RawExec};
 
 /// What drivers need to know of their node.
@@ -44,6 +45,10 @@ impl Drivers {
             let driver = RawExec::new(config.plugins.raw_exec.clone(), &node);
             drivers.limitations.extend(driver.limitations());
             drivers.by_name.insert(raw_exec::NAME, Arc::new(driver));
+        }
+        if config.client.options.allows_driver(exec::NAME) {
+            let driver = Exec::new(config.plugins.exec.clone(), config.client.chroot_env.clone(), &node);
+            drivers.by_name.insert(exec::NAME, Arc::new(driver));
         }
         if config.client.options.allows_driver(docker::NAME) {
             drivers

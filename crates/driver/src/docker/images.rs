@@ -154,7 +154,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// The ID of the local image called `name`.
-async fn find(docker: &Docker, name: &str) -> Result<Option<String>, DriverError> {
+pub(super) async fn find(docker: &Docker, name: &str) -> Result<Option<String>, DriverError> {
     match docker.inspect_image(name).await {
         Err(error) if engine::status(&error) == Some(NOT_FOUND) => Ok(None),
         other => other.map(|image| image.id).map_err(failed(&format!("look for the image {name}"))),

@@ -1,5 +1,6 @@
 //! The `docker` driver. The engine keeps a container and its exit code, so no supervisor is needed.
 
+mod attach;
 mod auth;
 mod config;
 mod container;
@@ -8,9 +9,13 @@ mod engine;
 mod exec;
 mod images;
 mod logs;
+mod pause;
+mod pause_image;
 mod policy;
 mod request;
 
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -23,6 +28,7 @@ use tokio_util::task::AbortOnDropHandle;
 use yurta_config::DockerConfig;
 use yurta_model::{DriverInfo, Timestamp};
 
+use self::attach::EtcFiles;
 use self::config::TaskConfig;
 use self::container::{Container, Parts, RECORD, Record};
 use self::engine::{CONFLICT, NOT_FOUND, RETRY_PAUSE, failed};
@@ -30,7 +36,8 @@ use self::images::{Images, Lease};
 use self::logs::Collector;
 use self::policy::Mounter;
 use crate::{
-    Driver, DriverError, DriverTraits, NodeFacts, Progress, RunningTask, TaskId, TaskLaunch, records,
+    Driver, DriverError, DriverTraits, NetworkOwner, NodeFacts, Progress, RunningTask, TaskId, TaskLaunch,
+    records,
 };
 
 pub(crate) const NAME: &str = "docker";
@@ -65,11 +72,12 @@ impl DockerDriver {
         docker: &Docker,
         launch: &TaskLaunch,
         task: &TaskConfig,
-        body: ContainerCreateBody,
+        (body, etc_files): (ContainerCreateBody, EtcFiles),
         image: Lease,
     ) -> Result<Container, DriverError> {
         let id = &launch.id;
-        records::create_folder(&id.state_dir).map_err(DriverError::unavailable("write the task's state"))?;
+        create_state(&id.state_dir, &etc_files)
+            .map_err(DriverError::unavailable("write the task's state"))?;
         let logs = Some(launch.logs.clone()).filter(|_| !self.config.disable_log_collection);
         let logs = Collector::open(id, logs).await?;
         let record = Record {
@@ -115,6 +123,10 @@ impl Driver for DockerDriver {
         DriverTraits { name: NAME, own_root: true, inherits_host_env: false, default_kill_signal: "SIGTERM" }
     }
 
+    fn network_owner(&self) -> Option<&dyn NetworkOwner> {
+        Some(self)
+    }
+
     async fn fingerprint(&self) -> DriverInfo {
         let found = engine::attributes(&self.config).await;
         let healthy = found.is_ok();
@@ -135,14 +147,18 @@ impl Driver for DockerDriver {
         let task = TaskConfig::decode(&launch.config)?;
         let mounter =
             Mounter { folders: &launch.folders, node: &self.config.volumes, resolve: policy::resolve_links };
-        let build = || request::build(launch, &task, &self.config, &self.node, &mounter);
+        let build = || {
+            let mut body = request::build(launch, &task, &self.config, &self.node, &mounter)?;
+            let label = self.config.volumes.selinuxlabel.as_deref();
+            attach::apply(&mut body, launch, &task, label).map(|etc_files| (body, etc_files))
+        };
         build()?;
         let archive = task.image.load.as_deref().map(|file| archive_path(file, &mounter)).transpose()?;
         let docker = engine::connect(&self.config)?;
         if task.network.mac_address.is_some() && !engine::has_api(&docker, MAC_ADDRESS_API).await? {
             return Err(DriverError::Invalid("`mac_address` needs Docker 25 or later on the node".into()));
         }
-        if let Some(earlier) = self.recover(&launch.id).await? {
+        if let Some(earlier) = Driver::recover(self, &launch.id).await? {
             earlier.destroy().await?;
         }
         let image = self.images.obtain(&docker, &task.image, archive.as_deref(), progress).await?;
@@ -176,6 +192,14 @@ impl Driver for DockerDriver {
         }
         abandon(&docker, task).await.map(|()| None)
     }
+}
+
+fn create_state(folder: &Path, etc_files: &EtcFiles) -> std::io::Result<()> {
+    records::create_folder(folder)?;
+    etc_files.iter().try_for_each(|(name, text)| {
+        fs::write(folder.join(name), text)?;
+        fs::set_permissions(folder.join(name), PermissionsExt::from_mode(0o644))
+    })
 }
 
 fn container_name(task: &TaskId) -> String {

@@ -1,17 +1,12 @@
 //! What the node's plugin block lets a container have.
 
-use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
 use bollard::models::{HostConfig, Mount, MountType};
 use yurta_config::{DockerConfig, DockerVolumes};
 
+use crate::capabilities::{self, ALL, Grant};
 use crate::{DriverError, Folders};
-
-const ALL: &str = "ALL";
-/// The engine's own defaults without `NET_RAW`, as in Nomad.
-const DEFAULT_CAPABILITIES: &str = "AUDIT_WRITE CHOWN DAC_OVERRIDE FOWNER FSETID KILL MKNOD NET_BIND_SERVICE \
-                                    SETFCAP SETGID SETPCAP SETUID SYS_CHROOT";
 
 fn forbidden(what: impl std::fmt::Display, way_out: &str) -> DriverError {
     DriverError::Invalid(format!("this node does not allow {what}: {way_out} in its docker plugin block"))
@@ -48,26 +43,10 @@ pub(super) fn capabilities(
     drop: &[String],
     allowed: &[String],
 ) -> Result<(Vec<String>, Vec<String>), DriverError> {
-    let [add, drop, allowed] = [add, drop, allowed].map(|names| {
-        let plain = |name: &String| name.to_ascii_uppercase().trim_start_matches("CAP_").to_owned();
-        names.iter().map(plain).collect::<BTreeSet<_>>()
-    });
-    let is_allowed = |name: &str| allowed.contains(ALL) || allowed.contains(name);
-    let refused: Vec<_> =
-        add.iter().filter(|name| !is_allowed(name)).map(|name| name.to_lowercase()).collect();
-    if !refused.is_empty() {
-        return Err(forbidden(
-            format!("the capabilities {}", refused.join(", ")),
-            "add them to `allow_caps`",
-        ));
-    }
-    if add.contains(ALL) {
-        return Ok((vec![ALL.into()], drop.into_iter().filter(|name| name != ALL).collect()));
-    }
-    let kept = DEFAULT_CAPABILITIES.split(' ').filter(|name| is_allowed(name));
-    let kept = kept.filter(|name| !drop.contains(ALL) && !drop.contains(*name));
-    let granted: BTreeSet<_> = kept.map(String::from).chain(add).collect();
-    Ok((granted.into_iter().collect(), vec![ALL.into()]))
+    Ok(match capabilities::grant(super::NAME, add, drop, allowed)? {
+        Grant::Only(names) => (names.into_iter().collect(), vec![ALL.into()]),
+        Grant::AllBut(names) => (vec![ALL.into()], names.into_iter().collect()),
+    })
 }
 
 /// Turns what a task asks to mount into what the engine is told.

@@ -1,13 +1,14 @@
 //! The request that creates a task's container, as a pure function of the task and the node.
 
 use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
 
 use bollard::models::{
     ContainerCreateBody, EndpointIpamConfig, EndpointSettings, HealthConfig, HostConfig, HostConfigLogConfig,
     NetworkingConfig, PortBinding, PortMap,
 };
 use yurta_config::{DockerConfig, DockerLogging};
-use yurta_model::PortMapping;
+use yurta_model::{AllocId, NodeId, PortMapping};
 
 use super::config::{NetworkConfig, TaskConfig};
 use super::policy::{self, Mounter};
@@ -156,7 +157,7 @@ fn labels(
     plugin: &DockerConfig,
     node: &NodeFacts,
 ) -> HashMap<String, String> {
-    let (names, node_id, alloc_id) = (&launch.names, node.id.to_string(), launch.id.alloc.to_string());
+    let (names, node_id) = (&launch.names, node.id.to_string());
     let offered = [
         ("job_name", &names.job_name),
         ("job_id", &names.job_id),
@@ -169,12 +170,19 @@ fn labels(
     ];
     let is_wanted = |key: &str| plugin.extra_labels.iter().any(|pattern| glob::matches(pattern, key));
     let extra = offered.into_iter().filter(|(key, value)| is_wanted(key) && !value.is_empty());
-    let nomad = extra.chain([("alloc_id", &alloc_id)]);
-    let nomad = nomad.map(|(key, value)| (format!("{NOMAD_LABELS}.{key}"), value.clone()));
-    let state_dir = launch.id.state_dir.to_string_lossy().into_owned();
-    let own = [(NODE_LABEL.to_owned(), node_id.clone()), (STATE_LABEL.to_owned(), state_dir)];
+    let nomad = extra.map(|(key, value)| (format!("{NOMAD_LABELS}.{key}"), value.clone()));
+    let own = own_labels(node.id, launch.id.alloc, &launch.id.state_dir);
     // Later entries win, so a job cannot forge these.
     task.labels.clone().into_iter().chain(nomad).chain(own).collect()
+}
+
+/// The labels of every container that the node makes.
+pub(super) fn own_labels(node: NodeId, alloc: AllocId, state_dir: &Path) -> [(String, String); 3] {
+    [
+        (format!("{NOMAD_LABELS}.alloc_id"), alloc.to_string()),
+        (NODE_LABEL.to_owned(), node.to_string()),
+        (STATE_LABEL.to_owned(), state_dir.to_string_lossy().into_owned()),
+    ]
 }
 
 fn logging(asked: Option<HostConfigLogConfig>, node: &DockerLogging) -> HostConfigLogConfig {

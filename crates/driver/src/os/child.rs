@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::os::fd::OwnedFd;
+use std::os::fd::{OwnedFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
@@ -12,8 +12,10 @@ use rustix::process::{self, Gid, Pid, Signal, Uid};
 use rustix::thread::{self, CpuSet};
 use serde::{Deserialize, Serialize};
 
-use super::signal;
+use super::privileges::Privileges;
+use super::sandbox::Entrance;
 use super::user::Account;
+use super::{signal, step};
 
 /// What all processes of a task have in common.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -22,6 +24,8 @@ pub(crate) struct Surroundings {
     pub(crate) work_dir: PathBuf,
     /// `None` is the agent's own.
     pub(crate) account: Option<Account>,
+    /// `None` leaves what the account has by itself.
+    pub(crate) privileges: Option<Privileges>,
     /// The files through which a process joins its control groups.
     pub(crate) cgroups: Vec<PathBuf>,
     /// The cores to run on, or none for all.
@@ -32,12 +36,26 @@ pub(crate) struct Surroundings {
 /// Closes what the agent inherited and passed on, lest a task hold some pipe or lock open for its whole life.
 ///
 /// It must be called before the process has opened anything of its own.
-#[expect(unsafe_code)]
 pub(crate) fn close_inherited_descriptors() {
-    let listed = fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
-    let open: Vec<i32> = listed.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
-    for descriptor in open.into_iter().filter(|descriptor| *descriptor > libc::STDERR_FILENO) {
-        // SAFETY: nothing in this process owns the descriptor. That of the listing is closed already.
+    close(descriptors(|_| true).unwrap_or_default());
+}
+
+/// The open descriptors of a kind, apart from the three standard ones.
+pub(super) fn descriptors(is_wanted: fn(fs::FileType) -> bool) -> io::Result<Vec<RawFd>> {
+    let listed: Vec<_> =
+        fs::read_dir("/proc/self/fd")?.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?;
+    // The listing's own descriptor is closed by now, and so drops out.
+    let open = listed.iter().filter(|path| path.metadata().is_ok_and(|found| is_wanted(found.file_type())));
+    let numbers = open.filter_map(|path| path.file_name()?.to_str()?.parse().ok());
+    Ok(numbers.filter(|descriptor| *descriptor > libc::STDERR_FILENO).collect())
+}
+
+/// Closes descriptors that this process will neither use nor drop: it has just started, or is a forked
+/// child that never returns to their owners.
+#[expect(unsafe_code)]
+pub(super) fn close(descriptors: impl IntoIterator<Item = RawFd>) {
+    for descriptor in descriptors {
+        // SAFETY: as said above, nothing in this process touches the descriptor again.
         unsafe { libc::close(descriptor) };
     }
 }
@@ -54,6 +72,7 @@ pub(crate) fn become_supervisor() -> io::Result<()> {
 pub(crate) fn spawn(
     command: &[String],
     surroundings: &Surroundings,
+    sandbox: Option<&Entrance>,
     stdio: [OwnedFd; 3],
     tty: bool,
 ) -> Result<Pid, String> {
@@ -68,13 +87,14 @@ pub(crate) fn spawn(
     // The standard library carries only an error's number out of the child, so its words take this way.
     let (mut complaint, mut complain) = io::pipe().map_err(cannot)?;
     let (wanted, parent) = (surroundings.clone(), process::getpid());
+    let sandbox = sandbox.map(Entrance::try_clone).transpose().map_err(cannot)?;
     let [stdin, stdout, stderr] = stdio;
     let mut child = Command::new(program);
     child.args(args).env_clear().envs(&surroundings.env).stdin(stdin).stdout(stdout).stderr(stderr);
     // SAFETY: the caller has a single thread, so no lock is held at the fork and the child may allocate.
     unsafe {
         child.pre_exec(move || {
-            enter(&wanted, parent, tty).map_err(|words| {
+            enter(&wanted, sandbox.as_ref(), parent, tty).map_err(|words| {
                 let _ = complain.write_all(words.as_bytes());
                 io::Error::from_raw_os_error(libc::EINVAL)
             })
@@ -89,7 +109,7 @@ pub(crate) fn spawn(
 }
 
 /// Runs in the child, between `fork` and `exec`.
-fn enter(wanted: &Surroundings, parent: Pid, tty: bool) -> Result<(), String> {
+fn enter(wanted: &Surroundings, sandbox: Option<&Entrance>, parent: Pid, tty: bool) -> Result<(), String> {
     signal::reset_all();
     step("start a session", process::setsid().map(drop))?;
     if tty {
@@ -110,13 +130,23 @@ fn enter(wanted: &Surroundings, parent: Pid, tty: bool) -> Result<(), String> {
     if wanted.oom_score_adj.is_some() {
         step("set oom_score_adj", score)?;
     }
+    if let Some(sandbox) = sandbox {
+        step("enter the task's root", sandbox.enter())?;
+    }
     if let Some(account) = &wanted.account {
-        step(&format!("become user {:?}", account.name), switch_to(account))?;
+        let switch = || switch_to(account);
+        let switched = wanted.privileges.map_or_else(switch, |privileges| privileges.assume(switch));
+        step(&format!("become user {:?}", account.name), switched)?;
     }
     step(&format!("enter {}", wanted.work_dir.display()), process::chdir(&wanted.work_dir))?;
     // A change of user clears this request, so it comes last.
     step("tie the task to its supervisor", process::set_parent_process_death_signal(Some(Signal::KILL)))?;
-    if process::getppid() == Some(parent) { Ok(()) } else { Err("the supervisor has ended".into()) }
+    // A PID namespace hides the parent, and ends with it.
+    if process::getppid().is_none_or(|now| now == parent) {
+        Ok(())
+    } else {
+        Err("the supervisor has ended".into())
+    }
 }
 
 fn switch_to(account: &Account) -> rustix::io::Result<()> {
@@ -124,8 +154,4 @@ fn switch_to(account: &Account) -> rustix::io::Result<()> {
     thread::set_thread_groups(&groups)?;
     thread::set_thread_gid(Gid::from_raw(account.gid))?;
     thread::set_thread_uid(Uid::from_raw(account.uid))
-}
-
-fn step(what: &str, outcome: Result<(), impl Into<io::Error>>) -> Result<(), String> {
-    outcome.map_err(|error| format!("cannot {what}: {}", error.into()))
 }

@@ -13,6 +13,7 @@ use yurta_model::Timestamp;
 use super::output::Output;
 use super::protocol::{self, ARGUMENT, EXIT_RECORD, Plan, RUN_RECORD, Reply, Request, Run};
 use crate::os::procfs::{self, ProcessId};
+use crate::os::sandbox::{self, Entrance};
 use crate::os::signal::ChildEvents;
 use crate::os::{child, socket};
 use crate::rotation::{self, RotatingLog};
@@ -65,6 +66,7 @@ struct Supervisor {
     plan: Plan,
     run: Run,
     main: Pid,
+    sandbox: Option<Entrance>,
     listener: UnixListener,
     children: ChildEvents,
     outputs: [Output; 2],
@@ -82,7 +84,9 @@ impl Supervisor {
             plan.surroundings.cgroups = cgroup.create(settings)?;
         }
         let stdio = [File::open("/dev/null")?.into(), stdout, stderr];
-        let main = child::spawn(&plan.command, &plan.surroundings, stdio, false).map_err(io::Error::other)?;
+        let sandbox = isolate(&mut plan).map_err(io::Error::other)?;
+        let main = child::spawn(&plan.command, &plan.surroundings, sandbox.as_ref(), stdio, false)
+            .map_err(io::Error::other)?;
         let run = Run {
             started_at: Timestamp::now(),
             supervisor: ProcessId::of(process::getpid()),
@@ -93,7 +97,7 @@ impl Supervisor {
             procfs::kill_descendants();
             return Err(io::Error::other(format!("cannot write to {}: {error}", plan.state_dir.display())));
         }
-        Ok(Self { plan, run, main, listener, children, outputs: [out, err], clients: Vec::new() })
+        Ok(Self { plan, run, main, sandbox, listener, children, outputs: [out, err], clients: Vec::new() })
     }
 
     /// Works until the task's main process has ended.
@@ -141,7 +145,7 @@ impl Supervisor {
             }
             (Request::Exec { command, tty }, stdio) => {
                 let stdio = <[OwnedFd; 3]>::try_from(stdio).map_err(|_| io::ErrorKind::InvalidData)?;
-                match child::spawn(&command, &self.plan.surroundings, stdio, tty) {
+                match child::spawn(&command, &self.plan.surroundings, self.sandbox.as_ref(), stdio, tty) {
                     Ok(command) => {
                         self.admit(stream, Some(command));
                         return Ok(());
@@ -230,6 +234,17 @@ impl Supervisor {
         }
         recorded
     }
+}
+
+/// Puts this process's later children into the task's namespaces.
+fn isolate(plan: &mut Plan) -> Result<Option<Entrance>, String> {
+    plan.network.as_deref().map(sandbox::join_network).transpose()?;
+    let Some((sandbox, program)) = plan.sandbox.as_ref().zip(plan.command.first_mut()) else {
+        return Ok(None);
+    };
+    let (entrance, found) = sandbox.build(program, &plan.state_dir)?;
+    *program = found;
+    Ok(Some(entrance))
 }
 
 fn exit_of(status: WaitStatus) -> Exit {

@@ -8,10 +8,12 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use yurta_model::Timestamp;
 
-use crate::os::cgroup::{Cgroup, Setting};
+use super::SupervisedTask;
+use crate::os::cgroup::{Cgroup, Setting, Version};
 use crate::os::child::Surroundings;
 use crate::os::procfs::ProcessId;
-use crate::{Exit, LogLimits, Logs};
+use crate::os::sandbox::Sandbox;
+use crate::{DriverError, Exit, LogLimits, Logs, TaskLaunch};
 
 /// The first argument, which makes the program a supervisor.
 pub(super) const ARGUMENT: &str = "__supervise";
@@ -31,6 +33,33 @@ pub(crate) struct Plan {
     /// The group to make for the task, and its settings.
     pub(crate) cgroup: Option<(Cgroup, Vec<Setting>)>,
     pub(crate) logs: Logs,
+    /// The network namespace to join.
+    pub(crate) network: Option<PathBuf>,
+    /// With one, the program is looked for inside it.
+    pub(crate) sandbox: Option<Sandbox>,
+}
+
+impl Plan {
+    /// A plan with no sandbox. With `cgroups`, the task gets a group that holds it to its limits.
+    pub(crate) fn new(
+        launch: &TaskLaunch,
+        command: Vec<String>,
+        surroundings: Surroundings,
+        cgroups: Option<Version>,
+    ) -> Result<Self, DriverError> {
+        let cgroup = cgroups.map(|version| SupervisedTask::cgroup(&launch.id, version));
+        Ok(Self {
+            task: launch.id.name.clone(),
+            state_dir: std::path::absolute(&launch.id.state_dir)
+                .map_err(DriverError::unavailable("find the task's state folder"))?,
+            command,
+            surroundings,
+            cgroup: cgroup.map(|cgroup| (cgroup.clone(), cgroup.settings(&launch.limits))),
+            logs: launch.logs.clone(),
+            network: launch.attachments.network.as_ref().map(|network| network.path.clone()),
+            sandbox: None,
+        })
+    }
 }
 
 /// A task that has started.
