@@ -63,7 +63,9 @@ async fn run(mut source: Source, request: Request, limits: ArtifactConfig) -> Re
             checksum.verify(file, work)?;
         }
         let owner = request.user.filter(|_| request.artifact.chown);
-        let placer = Placer { alloc_dir: &request.alloc_dir, owner, work };
+        // Nomad takes an archive with such links, and refuses a repository.
+        let drops_links = source.format.is_some();
+        let placer = Placer { alloc_dir: &request.alloc_dir, owner, drops_links, work };
         match (request.artifact.getter_mode, open(staged, &source, &limits, work)?) {
             (ArtifactMode::File, Staged::File(file)) => placer.file(&file, &destination),
             (ArtifactMode::File, Staged::Folder(folder)) => placer.file(&only_file(&folder)?, &destination),

@@ -5,8 +5,6 @@ use std::io::{self, BufRead, BufReader, Read};
 use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
 use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 
-use crate::error::{Result, invalid};
-
 /// Four times what `xz -9` needs. The header of a file can ask for 4 GiB.
 const XZ_MEMORY_KIB: u32 = 260 * 1024;
 
@@ -53,19 +51,21 @@ pub(crate) fn split_extension(name: &str) -> Option<(&str, Format)> {
 }
 
 impl Format {
-    /// The format that the `archive` option names or, failing that, the file's name does.
-    pub(crate) fn choose(option: Option<&str>, name: &str) -> Result<Option<Self>> {
-        match option.map(str::to_ascii_lowercase).as_deref() {
-            None | Some("true" | "t" | "1") => Ok(split_extension(name).map(|(_, format)| format)),
-            Some("false" | "f" | "0") => Ok(None),
-            Some(given) => match NAMES.iter().find(|(name, _)| *name == given) {
-                Some((_, format)) => Ok(Some(*format)),
-                None => Err(invalid(format!(
-                    "`archive` must be false or one of {}",
-                    NAMES.map(|(name, _)| name).join(", ")
-                ))),
-            },
+    /// The format that the `archive` option names or, without that option, the file's name does.
+    pub(crate) fn choose(option: Option<&str>, name: &str) -> Option<Self> {
+        let Some(given) = option.map(str::to_ascii_lowercase) else {
+            return split_extension(name).map(|(_, format)| format);
+        };
+        let format = NAMES.iter().find(|(name, _)| *name == given).map(|(_, format)| *format);
+        // Nomad does the same, even for `true`, and jobs have come to unpack such a file themselves.
+        if format.is_none() && !["false", "f", "0"].contains(&given.as_str()) {
+            tracing::warn!(
+                file = name,
+                archive = given,
+                "`archive` names no format, so the artifact stays packed"
+            );
         }
+        format
     }
 }
 

@@ -25,6 +25,8 @@ pub(crate) struct Placer<'a> {
     pub(crate) alloc_dir: &'a Path,
     /// The user and group that get what is placed.
     pub(crate) owner: Option<(u32, u32)>,
+    /// Whether a link that leads outside is left out. Otherwise it fails the artifact.
+    pub(crate) drops_links: bool,
     pub(crate) work: &'a Work,
 }
 
@@ -90,9 +92,14 @@ impl Placer<'_> {
                 self.inspect(&entry.path(), &shown, depth + 1)?;
             } else if kind.is_symlink() {
                 let target = fs::read_link(entry.path()).map_err(placing(&shown))?;
-                if !paths::link_stays(&target, depth) {
+                if paths::link_stays(&target, depth) {
+                    continue;
+                }
+                if !self.drops_links {
                     return Err(Cause::Escapes(format!("the link from {shown:?} to {target:?}")));
                 }
+                tracing::warn!(alloc_dir = ?self.alloc_dir, link = ?shown, ?target, "left out an archive's link that may lead outside the allocation");
+                fs::remove_file(entry.path()).map_err(placing(&shown))?;
             }
         }
         Ok(())
@@ -197,7 +204,7 @@ mod tests {
         fs::write(&staged, "new").unwrap();
         fs::set_permissions(&staged, fs::Permissions::from_mode(0o751)).unwrap();
         symlink(&victim, &placed).unwrap();
-        let placer = Placer { alloc_dir: top.path(), owner: None, work: &work };
+        let placer = Placer { alloc_dir: top.path(), owner: None, drops_links: false, work: &work };
         placer.copy(&staged, &placer.open(Path::new("")).unwrap().0, "placed".as_ref()).unwrap();
         assert_eq!(fs::read_to_string(&placed).unwrap(), "new");
         assert_eq!(fs::metadata(&placed).unwrap().mode() & 0o777, 0o751);

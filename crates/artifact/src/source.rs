@@ -51,7 +51,7 @@ impl Source {
         let kind = forced.or(implied).unwrap_or(url.scheme()).to_owned();
         let shown = shown(&url);
         let name = last_name(&url);
-        let format = Format::choose(query.take("archive").as_deref(), &name)?;
+        let format = Format::choose(query.take("archive").as_deref(), &name);
         let checksum = query.take("checksum").map(|text| Expected::parse(&text)).transpose()?;
         let filename = query.take("filename").map(|name| paths::inside(name.as_ref())).transpose()?;
         let subdir = subdir.map(|subdir| paths::inside(decode(subdir).as_ref())).transpose()?;
@@ -184,7 +184,6 @@ mod tests {
             ("git::https://a.test/b?branch=main", "`branch`"),
             ("git::https://a.test/b//../c", "escapes"),
             ("https://a.test/b?filename=../c", "escapes"),
-            ("https://a.test/b?archive=rar", "`archive`"),
             ("https://a.test/b?checksum=md5:00", "checksum"),
             ("s3::https://a.test/b/c?aws_profile=x", "`aws_profile`"),
         ] {

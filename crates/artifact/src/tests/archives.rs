@@ -63,9 +63,8 @@ async fn damage_at_the_very_end_is_noticed() {
 #[tokio::test]
 async fn a_zip_keeps_modes_and_links_and_stays_inside() {
     let site = Site::new();
-    for bytes in [zip("../../../outside/f", "f"), zip("f", "../../..")] {
-        assert!(matches!(site.refusal(artifact(publish("a.zip", bytes).await)).await, Cause::Escapes(_)));
-    }
+    let climber = publish("a.zip", zip("../../../outside/f", "f")).await;
+    assert!(matches!(site.refusal(artifact(climber)).await, Cause::Escapes(_)));
     site.fetch(artifact(publish("a.zip", zip("bin/f", "bin/f")).await)).await.unwrap();
     assert_eq!(site.read("link"), "hi");
     assert_eq!(site.local("bin/f").metadata().unwrap().mode() & 0o7777, 0o750);
@@ -93,14 +92,11 @@ async fn a_tar_keeps_links_and_times_but_not_setuid_bits_or_devices() {
 #[tokio::test]
 async fn no_entry_leads_outside() {
     let site = Site::new();
-    let (outside, secret) = (site.path("outside"), site.path("secret"));
+    let secret = site.path("secret");
     std::fs::write(&secret, "secret").unwrap();
     for entries in [
         &[(Regular, "../../../outside/f", "")][..],
-        &[(Symlink, "a", outside.to_str().unwrap())],
-        &[(Symlink, "a", "../../../outside")],
         &[(Symlink, "a", "../../../outside"), (Regular, "a/f", "")],
-        &[(Symlink, "a", "../.."), (Symlink, "b", "a/../outside")],
         &[(Symlink, "a", "../.."), (Symlink, "a/b", "../outside")],
         &[(Link, "a", "../../../secret")],
         &[(Link, "a", secret.to_str().unwrap())],
@@ -108,6 +104,15 @@ async fn no_entry_leads_outside() {
     ] {
         site.refusal(artifact(publish("a.tar", tar(entries)).await)).await;
     }
+}
+
+#[tokio::test]
+async fn links_that_lead_outside_are_left_out() {
+    let site = Site::new();
+    let links = [("top", "../.."), ("whole", "/"), ("up", "../../.."), ("through", "top/..")];
+    let bytes = tar(&links.map(|(name, target)| (Symlink, name, target)));
+    site.fetch(artifact(publish("a.tar", bytes).await)).await.unwrap();
+    assert_eq!(links.map(|(name, _)| site.local(name).is_symlink()), [true, false, false, false]);
 }
 
 #[tokio::test]
@@ -134,5 +139,6 @@ async fn options_and_modes_choose_what_is_kept() {
     site.fetch(to_file(format!("{url}.tar"), "local/one")).await.unwrap();
     site.fetch(artifact(format!("{url}.tar?archive=false"))).await.unwrap();
     assert_eq!([site.read("f"), site.read("one")], ["hi", "hi"]);
-    assert!(site.read("a.tar").starts_with("app-1.2"));
+    site.fetch(artifact(format!("{url}.zip?archive=true"))).await.unwrap();
+    assert!(site.read("a.tar").starts_with("app-1.2") && site.read("a.zip").starts_with("app-1.2"));
 }

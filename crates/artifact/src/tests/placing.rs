@@ -23,7 +23,8 @@ async fn a_destination_follows_links_only_inside_the_allocation() {
     site.fetch(into(&url, "local/top/shared")).await.unwrap();
     assert_eq!(site.read("../../shared/f"), "hi");
     let climber = publish("a.tar", tar(&[(Symlink, "a", "../outside")])).await;
-    assert!(matches!(site.fetch(into(&climber, "local/top")).await.unwrap_err().cause, Cause::Escapes(_)));
+    site.fetch(into(&climber, "local/top")).await.unwrap();
+    assert!(!site.path("alloc/a").is_symlink());
 }
 
 #[tokio::test]
