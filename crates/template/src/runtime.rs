@@ -15,13 +15,15 @@ use crate::{Answer, Context, ErrorKind, Limit, Query};
 /// Each query costs the node a watch.
 const MAX_QUERIES: usize = 4096;
 /// The most bytes of one compiled regular expression.
-const REGEX_SIZE: usize = 1 << 20;
+const REGEX_SIZE: usize = 256 << 10;
 
 pub(crate) struct Runtime<'a> {
     pub(crate) context: &'a Context<'a>,
     pub(crate) tree: &'a Tree,
     pub(crate) budget: Budget,
     pub(crate) scratch: Map,
+    /// What nil reads as where a map is wanted. Never written to.
+    pub(crate) nil_map: Map,
     used: RefCell<BTreeSet<Query>>,
     missing: RefCell<BTreeSet<Query>>,
     draws: Cell<u64>,
@@ -35,6 +37,7 @@ impl<'a> Runtime<'a> {
             tree,
             budget: Budget::default(),
             scratch: Map::default(),
+            nil_map: Map::default(),
             used: RefCell::default(),
             missing: RefCell::default(),
             draws: Cell::default(),
@@ -99,10 +102,10 @@ impl<'a> Runtime<'a> {
         if let Some(regex) = self.regexes.borrow().get(pattern) {
             return Ok(regex.clone());
         }
-        self.budget.allocate(pattern.len().saturating_mul(1024).saturating_add(REGEX_SIZE / 4))?;
+        self.budget.allocate(pattern.len().saturating_mul(1024).saturating_add(REGEX_SIZE))?;
         let regex = RegexBuilder::new(&crate::go::regex::translate(pattern))
-            .size_limit(REGEX_SIZE / 4)
-            .dfa_size_limit(REGEX_SIZE / 4)
+            .size_limit(REGEX_SIZE)
+            .dfa_size_limit(REGEX_SIZE)
             .nest_limit(32)
             .build()
             .map_err(|error| {

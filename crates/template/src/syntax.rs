@@ -10,6 +10,7 @@ mod scanner;
 use std::collections::BTreeMap;
 
 pub(crate) use blocks::parse;
+pub(crate) use pipeline::stages;
 
 use crate::functions::Function;
 

@@ -107,7 +107,7 @@ fn index(container: Value, key: &Value) -> Fallible {
     })
 }
 
-/// The part of `items` between the bounds in arguments 1 and 2, which may be left out.
+/// The part of `items` between two bounds, which may be left out.
 pub(super) fn part<'a, T>(items: &'a [T], bounds: &[i64]) -> Fallible<&'a [T]> {
     let bound = |index, default| bounds.get(index).map_or(Some(default), |n: &i64| usize::try_from(*n).ok());
     let found = bound(0, 0).zip(bound(1, items.len())).and_then(|(start, end)| items.get(start..end));

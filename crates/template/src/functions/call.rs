@@ -68,7 +68,12 @@ impl<'a> Call<'a> {
         if let Value::List(list) = self.any(index) { Ok(list) } else { Err(self.mismatch(index, "a list")) }
     }
 
+    /// A map to read. As in Go, nil is an empty one.
     pub(super) fn map(&self, index: usize) -> Fallible<&'a Map> {
+        if let Value::Nil = self.any(index) { Ok(&self.runtime.nil_map) } else { self.map_to_change(index) }
+    }
+
+    pub(super) fn map_to_change(&self, index: usize) -> Fallible<&'a Map> {
         if let Value::Map(map) = self.any(index) { Ok(map) } else { Err(self.mismatch(index, "a map")) }
     }
 }

@@ -11,7 +11,7 @@ pub(super) const SPRIG: &[Function] = &[
     shallow("get", 2..=2, |c| Ok(c.map(0)?.get(c.text(1)?).unwrap_or("".into()))),
     shallow("hasKey", 2..=2, |c| Ok(c.map(0)?.get(c.text(1)?).is_some().into())),
     shallow("set", 3..=3, |c| {
-        c.map(0)?.insert(c.text(1)?, c.any(2).clone(), c.budget()).map(|()| c.any(0).clone())
+        c.map_to_change(0)?.insert(c.text(1)?, c.any(2).clone(), c.budget()).map(|()| c.any(0).clone())
     }),
     shallow("unset", 2..=2, |c| {
         c.map(0)?.remove(c.text(1)?);
@@ -64,7 +64,7 @@ fn dig(call: &Call<'_>) -> Fallible {
 /// Merges the other arguments into the first, in place.
 pub(super) fn merge_all(call: &Call<'_>, overwrite: bool) -> Fallible {
     for source in call.each(1, Call::map)? {
-        merge(call.map(0)?, source, overwrite, call.budget())?;
+        merge(call.map_to_change(0)?, source, overwrite, call.budget())?;
     }
     Ok(call.any(0).clone())
 }

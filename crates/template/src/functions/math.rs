@@ -97,6 +97,10 @@ fn decimals(number: f64) -> usize {
 }
 
 fn to_decimals(number: f64, decimals: usize) -> f64 {
+    // Past these sizes rounding changes next to nothing, and writing out the digits is slow.
+    if decimals > 32 || number.abs() > 1e17 {
+        return number;
+    }
     format!("{number:.decimals$}").parse().unwrap_or(number)
 }
 

@@ -83,7 +83,7 @@ fn wrap(text: &str, width: usize, newline: &str, break_words: bool) -> Fallible 
     let (width, mut rest, mut out) = (width.max(1), text, String::new());
     while let Some((limit, next)) = rest.char_indices().nth(width) {
         if let Some(trimmed) = rest.strip_prefix(' ') {
-            rest = trimmed;
+            rest = trimmed.trim_start_matches(' ');
             continue;
         }
         let space = rest.get(..limit + next.len_utf8()).and_then(|line| line.rfind(' '));

@@ -7,10 +7,9 @@ pub(crate) fn translate(pattern: &str) -> String {
     while let Some(c) = rest.next() {
         match c {
             '\\' => escape(&mut rest, &mut out),
-            '[' if in_class => match rest.as_str().split_once(":]").filter(|(name, _)| name.starts_with(':'))
-            {
+            '[' if in_class => match named_class(rest.as_str()) {
                 Some((name, after)) => {
-                    out.extend(["[", name, ":]"]);
+                    out.extend(["[:", name, ":]"]);
                     rest = after.chars();
                 }
                 None => out += "\\[",
@@ -24,6 +23,13 @@ pub(crate) fn translate(pattern: &str) -> String {
         }
     }
     out
+}
+
+/// The name in a class such as `[:alpha:]` whose first bracket has been read, and what follows the class.
+fn named_class(rest: &str) -> Option<(&str, &str)> {
+    let rest = rest.strip_prefix(':')?;
+    let (name, after) = rest.split_at(rest.find(|c: char| c != '^' && !c.is_ascii_lowercase())?);
+    Some((name, after.strip_prefix(":]")?))
 }
 
 fn opens_class(before: &str) -> bool {

@@ -115,3 +115,18 @@ fn named(name: &str) -> Result<Term, ErrorKind> {
         },
     }
 }
+
+/// The words and strings of each stage of a pipeline that has nothing else, for another language than ours.
+pub(crate) fn stages(text: &str) -> Option<Vec<Vec<String>>> {
+    let mut scanner = Scanner::new(text, crate::Delimiters::default());
+    let mut stages = vec![Vec::new()];
+    loop {
+        scanner.space();
+        match scanner.peek() {
+            None => return Some(stages),
+            _ if scanner.eat("|") => stages.push(Vec::new()),
+            Some(c) if is_word(c) => stages.last_mut()?.push(scanner.word().into()),
+            Some(_) => stages.last_mut()?.push(scanner.string().ok()?),
+        }
+    }
+}

@@ -87,6 +87,10 @@ fn sockaddr_picks_from_the_addresses_of_the_node() {
     assert_eq!(world.output(r#"{{ sockaddr "GetPrivateIPs" }}"#), "10.0.0.2 10.0.0.3");
     assert_eq!(world.output(r#"{{ sockaddr "GetPublicIP" }}"#), "203.0.113.9");
     assert_eq!(world.output(r#"{{ sockaddr `GetInterfaceIP "eth1"` }}"#), "10.0.0.2");
+    let piped = r#"{{ sockaddr `GetPrivateInterfaces | include "network" "10.0.0.3/32" | attr "name"` }}"#;
+    assert_eq!(world.output(piped), "eth1");
+    let joined = r#"{{ sockaddr `GetAllInterfaces | exclude "name" "^lo|0" | join "address" ","` }}"#;
+    assert_eq!(world.output(joined), "10.0.0.2,10.0.0.3");
     assert!(
         world
             .error(r#"{{ sockaddr "GetAllInterfaces | limit 1" }}"#)

@@ -48,6 +48,7 @@ fn functions_give_what_their_manuals_say() {
         ),
         (r#"{{ define "a" }}<{{ . }}>{{ end }}{{ executeTemplate "a" 1 | toUpper }}"#, "<1>"),
         (r#"{{ with nomadVar "nomad/jobs" }}{{ .b | toUpper }} {{ eq .a "1" }}{{ end }}"#, "TWO true"),
+        (r#"{{ sprig_hasKey .absent "a" }} {{ sprig_merge (sprig_dict "a" 1) .absent }}"#, "false map[a:1]"),
         (r#"{{ spew_sdump (sprig_list 1) }}"#, "([]interface {}) (len=1) {\n (int) 1\n}\n"),
     ] {
         assert_eq!(World::sample().output(template), expected, "{template}");
