@@ -13,7 +13,7 @@ const MAX_PRIORITY: i64 = 32_766;
 
 impl Reader {
     /// Reports `problem` at the value of `key`, unless the rule `holds`.
-    fn require(&mut self, holds: bool, key: &str, problem: &str) {
+    pub(crate) fn require(&mut self, holds: bool, key: &str, problem: &str) {
         if !holds {
             let error = Diagnostic::error(format!("`{key}` {problem}"));
             self.diagnostics.push(error.at(self.places.get(key).copied()));
@@ -62,6 +62,8 @@ fn agent(config: &AgentConfig, reader: &mut Reader) {
             .diagnostics
             .push(error.help("set `enabled = true` in a `server` or `client` block, or pass -dev"));
     }
+    let is_signed = config.telemetry.prefix_filter.iter().all(|rule| rule.starts_with(['+', '-']));
+    reader.require(is_signed, "telemetry.prefix_filter", "needs `+` or `-` before each prefix");
     let client_has_folders = !client.enabled || client.state_dir.is_some() && client.alloc_dir.is_some();
     let data_dir = Some(config.data_dir.clone()).filter(|folder| !folder.as_os_str().is_empty());
     let stored = config.dev_mode || data_dir.is_some() || !server.enabled && client_has_folders;
@@ -141,6 +143,7 @@ fn client(config: &AgentConfig, reader: &mut Reader) {
     }
     let has_server = config.server.enabled || !client.server_addresses().is_empty();
     reader.require(has_server, "client.servers", "is required: Yurta does not find servers through Consul");
+    crate::network::check(client, reader);
     for (name, volume) in &client.host_volumes {
         reader.require(
             volume.path.is_absolute(),

@@ -7,8 +7,10 @@ use std::time::Duration;
 use ipnet::IpNet;
 
 use crate::artifact::ArtifactConfig;
+use crate::network;
 use crate::reader::section;
 use crate::scalar::{comma_list, interval, minutes, percentage, port_list, seconds, unless_zero, words};
+use crate::template::TemplateConfig;
 
 section! {
     /// The settings of an agent that runs tasks.
@@ -36,6 +38,7 @@ section! {
         /// In place of what is detected.
         disk_free_mb: Option<u64> = None => unless_zero,
         artifact: ArtifactConfig = ArtifactConfig::default(),
+        template: TemplateConfig = TemplateConfig::default(),
         reserved: Reserved = Reserved::default(),
         min_dynamic_port: u16 = 20_000,
         max_dynamic_port: u16 = 32_000,
@@ -51,6 +54,15 @@ section! {
         gc_inode_usage_threshold: f64 = 70.0 => percentage,
         /// The number of allocations above which ended ones are removed.
         gc_max_allocs: usize = 50,
+        /// The folders that are searched for CNI plugins, in order.
+        cni_path: Vec<PathBuf> = network::folders(network::CNI_PATH) => network::search_path,
+        cni_config_dir: PathBuf = "/opt/cni/config".into(),
+        bridge_network_name: String = "nomad".into(),
+        bridge_network_subnet: IpNet = network::BRIDGE_SUBNET,
+        bridge_network_subnet_ipv6: Option<IpNet> = None => network::subnet_unless_empty,
+        bridge_network_hairpin_mode: bool = false,
+        /// Whether mapped ports answer on every address, unless there are `host_networks`.
+        bind_wildcard_default_host_network: bool = true,
         host_volumes as "host_volume": BTreeMap<String, HostVolume> = BTreeMap::new(),
         host_networks as "host_network": BTreeMap<String, HostNetwork> = BTreeMap::new(),
     }

@@ -19,11 +19,9 @@ const KEYS: &[(&str, &str)] = &[
     ),
     (
         "client",
-        "alloc_mounts_dir bind_wildcard_default_host_network bridge_network_hairpin_mode bridge_network_name \
-         bridge_network_subnet bridge_network_subnet_ipv6 cgroup_parent client_max_port \
-         client_min_port cni_config_dir cni_path common_plugin_dir cpu_disable_dmidecode fingerprint \
-         gc_parallel_destroys gc_volumes_on_node_gc host_volume_plugin_dir host_volumes_dir log_file \
-         network_speed no_host_uuid node_max_allocs \
+        "alloc_mounts_dir cgroup_parent client_max_port client_min_port common_plugin_dir \
+         cpu_disable_dmidecode fingerprint gc_parallel_destroys gc_volumes_on_node_gc \
+         host_volume_plugin_dir host_volumes_dir log_file network_speed no_host_uuid node_max_allocs \
          nomad_service_discovery preferred_address_family reservable_cores",
     ),
     (
@@ -35,8 +33,7 @@ const KEYS: &[(&str, &str)] = &[
     ("client.server_join", "retry_interval retry_max start_join"),
     (
         "client.template",
-        "block_query_wait consul_retry disable_file_sandbox function_blacklist function_denylist max_stale \
-         nomad_retry use_client_consul_token vault_retry wait wait_bounds",
+        "block_query_wait consul_retry max_stale nomad_retry use_client_consul_token vault_retry",
     ),
     ("client.users", "dynamic_user_max dynamic_user_min"),
     (
@@ -69,8 +66,8 @@ const KEYS: &[(&str, &str)] = &[
     (
         "server",
         "acl_token_gc_threshold authoritative_region csi_plugin_gc_threshold csi_volume_claim_gc_interval \
-         csi_volume_claim_gc_threshold deploy_query_rate_limit enable_event_broker enabled_schedulers encrypt \
-         event_buffer_size license_path log_file non_voting_server oidc_issuer raft_multiplier raft_protocol \
+         csi_volume_claim_gc_threshold deploy_query_rate_limit enabled_schedulers encrypt \
+         license_path log_file non_voting_server raft_multiplier raft_protocol \
          raft_snapshot_interval redundancy_zone rejoin_after_leave retry_interval retry_join retry_max \
          root_key_gc_interval root_key_gc_threshold root_key_rotation_threshold start_join start_timeout \
          upgrade_version",
@@ -91,11 +88,9 @@ const KEYS: &[(&str, &str)] = &[
          circonus_broker_id circonus_broker_select_tag circonus_check_display_name \
          circonus_check_force_metric_activation circonus_check_id circonus_check_instance_id \
          circonus_check_search_tag circonus_check_tags circonus_submission_interval circonus_submission_url \
-         datadog_address datadog_tags disable_allocation_hook_metrics disable_dispatched_job_summary_metrics \
-         disable_hostname disable_quota_utilization_metrics disable_rpc_rate_metrics_labels filter_default \
-         in_memory_collection_interval in_memory_retention_period include_alloc_metadata_in_metrics \
-         collection_interval prefix_filter prometheus_metrics publish_allocation_metrics \
-         publish_node_metrics statsd_address statsite_address use_node_name",
+         collection_interval datadog_address datadog_tags disable_allocation_hook_metrics \
+         disable_quota_utilization_metrics disable_rpc_rate_metrics_labels in_memory_collection_interval \
+         in_memory_retention_period include_alloc_metadata_in_metrics statsd_address statsite_address",
     ),
     (
         "tls",

@@ -13,11 +13,14 @@ mod integrations;
 mod legacy;
 mod load;
 mod machine;
+mod network;
 mod overrides;
 mod plugins;
 mod reader;
 mod scalar;
 mod server;
+mod telemetry;
+mod template;
 #[cfg(test)]
 mod tests;
 
@@ -33,3 +36,5 @@ pub use plugins::{
     NamespaceMode, Plugins, RawExecConfig,
 };
 pub use server::{SchedulerConfig, SearchConfig, ServerConfig};
+pub use telemetry::Telemetry;
+pub use template::{TemplateConfig, WaitConfig};

@@ -131,6 +131,16 @@ fn development_mode_needs_no_file() {
 }
 
 #[test]
+fn the_exec_driver_has_a_plugin_block_and_a_chroot_env() {
+    let file = r#"plugin "exec" { config { default_pid_mode = "host" } }
+        client { chroot_env { "/opt/tools" = "/bin" } }"#;
+    let AgentConfig { plugins, client, .. } = over_base(&[file]).config;
+    assert_eq!(plugins.exec.default_pid_mode, crate::NamespaceMode::Host);
+    assert_eq!(plugins.exec.default_ipc_mode, crate::NamespaceMode::Private);
+    assert_eq!(client.chroot_env["/opt/tools"], "/bin");
+}
+
+#[test]
 fn old_options_still_count() {
     let options = r#"client { options {
         "driver.raw_exec.enable" = "1", "docker.volumes.enabled" = true, "docker.caps.whitelist" = "chown,kill"
@@ -212,4 +222,15 @@ fn an_artifact_limit_of_zero_is_none() {
     let limits = over_base(&[file]).config.client.artifact;
     assert_eq!(limits.http_max_size, Some(2_000_000));
     assert_eq!((limits.decompression_size_limit, limits.git_timeout), (None, None));
+}
+
+#[test]
+fn the_settings_for_networks_are_read_and_checked() {
+    let file = r#"client { cni_path = "/a:/b", bridge_network_subnet_ipv6 = "" }"#;
+    let client = over_base(&[file]).config.client;
+    assert_eq!((client.cni_path, client.bridge_network_subnet_ipv6), (vec!["/a".into(), "/b".into()], None));
+    for (key, value) in [("name", "a/b"), ("subnet", "10.0.0.1/24"), ("subnet_ipv6", "10.0.0.0/24")] {
+        let file = format!(r#"client {{ bridge_network_{key} = "{value}" }}"#);
+        assert_refused(&[BASE, &file], &format!("bridge_network_{key}"));
+    }
 }
