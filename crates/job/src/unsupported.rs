@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Job, JobKind, Network, NumaAffinity, Task, TaskGroup};
+use crate::{Job, JobKind, Network, NumaAffinity, Task, TaskGroup, Volume, VolumeKind};
 
 /// A use of a feature that Yurta cannot run. It displays as a warning.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -64,12 +64,14 @@ const FEATURES: &[(&str, Outcome, UsedBy)] = &[
         Blocks,
         UsedBy::Job(|job| job.multiregion.iter().any(|it| !it.regions.is_empty())),
     ),
+    ("a task's own `network` with a mode, or beside its group's", Warns, UsedBy::Group(has_stray_network)),
+    ("`hostname` or `cni` in the `host` network mode", Warns, UsedBy::Group(configures_host_network)),
     (
-        "network modes other than `host`",
+        "CSI volumes",
         Blocks,
-        UsedBy::Group(|group| networks(group).any(|it| !it.is_host())),
+        UsedBy::Group(|group| group.volumes.values().any(|it| it.kind == VolumeKind::Csi)),
     ),
-    ("`volume` blocks", Blocks, UsedBy::Group(|group| !group.volumes.is_empty())),
+    ("`sticky` or single-writer host volumes", Warns, UsedBy::Group(claims_host_volume)),
     ("Consul Connect", Blocks, UsedBy::Group(|group| group.services.iter().any(|it| it.connect.is_some()))),
     (
         "`service` registration and checks",
@@ -81,7 +83,6 @@ const FEATURES: &[(&str, Outcome, UsedBy)] = &[
     ("migrating an ephemeral disk", Warns, UsedBy::Group(|group| group.ephemeral_disk.migrate)),
     ("`disconnect` blocks", Warns, UsedBy::Group(|group| group.disconnect.is_some())),
     ("`template` blocks", Blocks, UsedBy::Task(|task| !task.templates.is_empty())),
-    ("`artifact` blocks", Blocks, UsedBy::Task(|task| !task.artifacts.is_empty())),
     ("`vault` blocks", Blocks, UsedBy::Task(|task| task.vault.is_some())),
     ("`secret` blocks", Blocks, UsedBy::Task(|task| !task.secrets.is_empty())),
     ("giving a task its `identity`", Blocks, UsedBy::Task(exposes_identity)),
@@ -92,12 +93,26 @@ const FEATURES: &[(&str, Outcome, UsedBy)] = &[
     ("`schedule` blocks", Blocks, UsedBy::Task(|task| task.schedule.is_some())),
     ("sizing the `secrets` folder", Warns, UsedBy::Task(|task| task.resources.secrets_mb > 0)),
     ("`memory_max` (memory oversubscription)", Warns, UsedBy::Task(|task| task.resources.memory_max_mb != 0)),
-    ("`action` blocks", Warns, UsedBy::Task(|task| !task.actions.is_empty())),
     ("`consul` blocks", Warns, UsedBy::Group(uses_consul_block)),
 ];
 
 fn networks(group: &TaskGroup) -> impl Iterator<Item = &Network> {
     group.networks.iter().chain(group.tasks.iter().flat_map(|task| &task.resources.networks))
+}
+
+fn has_stray_network(group: &TaskGroup) -> bool {
+    let is_isolated = group.networks.iter().any(|network| !network.is_host());
+    let mut of_tasks = group.tasks.iter().flat_map(|task| &task.resources.networks);
+    of_tasks.any(|network| !network.is_host() || (is_isolated && network.ports().next().is_some()))
+}
+
+fn configures_host_network(group: &TaskGroup) -> bool {
+    networks(group).any(|it| it.is_host() && (!it.hostname.is_empty() || it.cni.is_some()))
+}
+
+fn claims_host_volume(group: &TaskGroup) -> bool {
+    let claims = |volume: &Volume| volume.sticky || volume.access_mode == "single-node-single-writer";
+    group.volumes.values().any(|volume| volume.kind == VolumeKind::Host && claims(volume))
 }
 
 fn shares_port(group: &TaskGroup) -> bool {

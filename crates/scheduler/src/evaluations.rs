@@ -9,8 +9,6 @@ use yurta_state::State;
 
 use crate::reconcile::Intent;
 
-const ALLOC_RESCHEDULE: &str = "alloc-reschedule";
-
 /// Reschedules that fall due this close together share one evaluation.
 const RESCHEDULE_WINDOW: Duration = Duration::from_secs(1);
 
@@ -34,7 +32,7 @@ pub(crate) fn conclude(
 
     let needless = others.iter().filter(|other| match other.status {
         EvalStatus::Blocked => result.blocked_eval != Some(other.id),
-        _ if other.triggered_by == ALLOC_RESCHEDULE => !followups.kept.contains(&other.id),
+        _ if other.triggered_by == trigger::ALLOC_RESCHEDULE => !followups.kept.contains(&other.id),
         _ => other.wait_until.is_none_or(|time| time <= now),
     });
     let cancelled: Vec<_> = needless.map(|other| cancel(other, &result)).collect();
@@ -125,7 +123,7 @@ fn follow_up(
                 let eval = Evaluation {
                     status_description: "created for delayed rescheduling".into(),
                     wait_until: Some(due),
-                    ..successor(result, ALLOC_RESCHEDULE, rng)
+                    ..successor(result, trigger::ALLOC_RESCHEDULE, rng)
                 };
                 let id = eval.id;
                 followups.evals.push(eval);

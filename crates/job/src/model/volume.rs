@@ -42,6 +42,13 @@ pub struct Volume {
     pub per_alloc: bool,
 }
 
+impl Volume {
+    /// The name of the storage that the allocation with this index uses.
+    pub fn source_for(&self, index: u32) -> String {
+        if self.per_alloc { format!("{}[{index}]", self.source) } else { self.source.clone() }
+    }
+}
+
 /// How a CSI volume is mounted.
 #[derive(Clone, Debug, PartialEq, Spec)]
 #[spec(on_change = Replace)]

@@ -87,7 +87,9 @@ impl<'n, R: Rng> PortDesk<'n, R> {
         let mut granted = AllocatedNetwork { mode: network.mode.clone(), ..AllocatedNetwork::default() };
         let mut mappings = Vec::new();
         for port in network.ports() {
-            let mut offers = addresses(self.node, &port.host_network);
+            // A mapped port may answer on every address of the host, so a second address is no second chance.
+            let most = if network.is_host() { usize::MAX } else { 1 };
+            let mut offers = addresses(self.node, &port.host_network).take(most);
             let found =
                 offers.find_map(|(_, address)| Some((address, self.take(port, address, &mut granted)?)));
             let (address, AllocatedPort { label, value, to, .. }) = found.ok_or(Lack::Port(port))?;

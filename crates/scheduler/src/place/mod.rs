@@ -46,7 +46,10 @@ pub(crate) fn place<'a>(
     for (alloc, _) in intent.stops.iter().filter(|(alloc, _)| !alloc.is_terminal()) {
         ledger.record(&alloc.task_group, alloc.node_id, &alloc.allocated_resources, Move::Out);
     }
-    let batch_of = |request: &Request<'a>| (&request.group.name, request.version.index);
+    let batch_of = |request: &Request<'a>| {
+        let has_own_volume = request.group.volumes.values().any(|volume| volume.per_alloc);
+        (&request.group.name, request.version.index, has_own_volume.then_some(request.index))
+    };
     let mut waiting: Vec<_> = intent.requests.iter().collect();
     waiting.sort_by_key(|request| batch_of(request));
     for _ in 0..ROUNDS {
@@ -54,7 +57,7 @@ pub(crate) fn place<'a>(
         placed.failures.clear();
         for batch in std::mem::take(&mut waiting).chunk_by(|a, b| batch_of(a) == batch_of(b)) {
             let Some(first) = batch.first() else { continue };
-            let mut placer = Placer::new(&mut ledger, &first.version.spec, first.group);
+            let mut placer = Placer::new(&mut ledger, &first.version.spec, first.group, first.index);
             waiting.extend(batch.iter().filter(|request| !placed.attempt(&mut placer, request, eval, rng)));
         }
         if waiting.is_empty() || placed.replaced.len() == replaced_before {

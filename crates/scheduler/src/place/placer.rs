@@ -71,9 +71,10 @@ enum Obstacle<'a> {
 }
 
 impl<'a, 'l> Placer<'a, 'l> {
-    pub(super) fn new(ledger: &'l mut Ledger<'a>, job: &'a Job, group: &'a TaskGroup) -> Self {
+    /// A group with a `per_alloc` volume needs a placer for each `index`. To others it makes no difference.
+    pub(super) fn new(ledger: &'l mut Ledger<'a>, job: &'a Job, group: &'a TaskGroup, index: u32) -> Self {
         let rules = Rules::new(job, group);
-        let (nodes, screening) = screen(ledger, job, &rules);
+        let (nodes, screening) = screen(ledger, job, &rules, index);
         let mut ranking = Ranking::new(Axis::all(job, group, &rules, ledger));
         nodes.iter().for_each(|node| ranking.add(node));
         let candidate = |node| Candidate { node, affinity: rules.affinity(node), fit: Ok(Fit::default()) };
@@ -203,13 +204,13 @@ impl<'a, 'l> Placer<'a, 'l> {
 }
 
 /// The nodes that the rules allow, and the account of the others.
-fn screen<'a>(ledger: &Ledger<'a>, job: &Job, rules: &Rules<'a>) -> (Vec<&'a Node>, AllocMetric) {
+fn screen<'a>(ledger: &Ledger<'a>, job: &Job, rules: &Rules<'a>, index: u32) -> (Vec<&'a Node>, AllocMetric) {
     let mut metric = AllocMetric { node_pool: job.node_pool.clone(), ..AllocMetric::default() };
     let mut allowed = Vec::new();
     for node in ledger.state.nodes().values().filter(|node| node.takes_work() && rules.reaches(node)) {
         account::considered(&mut metric, node);
         if rules.unsupported.is_empty() {
-            match rules.objection(node) {
+            match rules.objection(node, index) {
                 Some(objection) => account::filtered(&mut metric, node, &objection.to_string()),
                 None => allowed.push(node.as_ref()),
             }

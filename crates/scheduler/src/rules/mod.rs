@@ -5,7 +5,7 @@ mod version;
 
 use std::fmt;
 
-use yurta_job::{Constraint, Job, Network, Operator, Port, TaskGroup};
+use yurta_job::{Constraint, Job, Network, Operator, Port, TaskGroup, Volume};
 use yurta_model::{ALL_POOL, Node, NodeAddress};
 
 use self::condition::Condition;
@@ -43,6 +43,7 @@ pub(crate) enum Scope {
 pub(crate) enum Objection<'a> {
     Constraint(&'a Constraint),
     Driver,
+    HostVolume,
     NetworkMode,
     HostNetwork(&'a Port),
     Property(Target<'a>),
@@ -53,6 +54,7 @@ impl fmt::Display for Objection<'_> {
         match self {
             Self::Constraint(constraint) => constraint.fmt(f),
             Self::Driver => f.write_str("missing drivers"),
+            Self::HostVolume => f.write_str("missing compatible host volumes"),
             Self::NetworkMode => f.write_str("missing network"),
             Self::HostNetwork(port) => {
                 write!(f, "missing host network {:?} for port {:?}", port.host_network, port.label)
@@ -106,11 +108,16 @@ impl<'a> Rules<'a> {
         self.unsupported.is_empty() && self.reaches(node) && self.unmet_constraint(node).is_none()
     }
 
-    /// The first reason why `node` cannot take a new allocation, however much room it has.
-    pub(crate) fn objection(&self, node: &Node) -> Option<Objection<'a>> {
+    /// The first reason why `node` cannot take a new allocation with this index, however much room it has.
+    pub(crate) fn objection(&self, node: &Node, index: u32) -> Option<Objection<'a>> {
         let usable = |name| node.drivers.get(name).is_some_and(|driver| driver.detected && driver.healthy);
         let offered = |network: &Network| {
             network.is_host() || node.node_resources.node_networks.iter().any(|it| it.mode == network.mode)
+        };
+        let mountable = |volume: &Volume| {
+            node.host_volumes
+                .get(&volume.source_for(index))
+                .is_some_and(|it| volume.read_only || !it.read_only)
         };
         let homeless = |port: &&Port| addresses(node, &port.host_network).next().is_none();
         let unset = |distinct: &&Distinct<'a>| !distinct.hosts && distinct.attribute.on(node).is_none();
@@ -118,7 +125,8 @@ impl<'a> Rules<'a> {
             .or_else(|| {
                 (!self.group.tasks.iter().all(|task| usable(&task.driver))).then_some(Objection::Driver)
             })
-            .or_else(|| (!networks(self.group).all(offered)).then_some(Objection::NetworkMode))
+            .or_else(|| (!self.group.volumes.values().all(mountable)).then_some(Objection::HostVolume))
+            .or_else(|| (!self.group.networks.iter().all(offered)).then_some(Objection::NetworkMode))
             .or_else(|| {
                 networks(self.group).flat_map(Network::ports).find(homeless).map(Objection::HostNetwork)
             })

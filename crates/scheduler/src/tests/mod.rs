@@ -1,5 +1,6 @@
 //! The rules, tried on the real state machine.
 
+mod attachments;
 mod batch;
 mod constraints;
 mod deployments;
