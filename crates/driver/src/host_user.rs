@@ -12,6 +12,11 @@ pub(crate) fn find(user: &str) -> Result<Account, DriverError> {
     })
 }
 
+/// The uid and gid of the host's account with this name or number. The call may block on the network.
+pub fn user_ids(user: &str) -> Option<(u32, u32)> {
+    Account::find(user).map(|account| (account.uid, account.gid))
+}
+
 /// Refuses an account that is in a plugin's `denied_host_uids` or `denied_host_gids`.
 pub(crate) fn check_allowed(
     account: &Account,

@@ -27,6 +27,7 @@ mod usage;
 pub use attachments::{Attachments, GroupNetwork, NetworkId, NetworkOwner, Propagation, VolumeMount};
 pub use driver::{Driver, DriverTraits, ExecRequest, Exit, Progress, RunningTask, TaskPaths};
 pub use error::DriverError;
+pub use host_user::user_ids;
 pub use launch::{Dns, Folders, Limits, LogLimits, Logs, Names, TaskId, TaskLaunch};
 pub use os::signal::signal_number;
 pub use registry::{Drivers, NodeFacts};

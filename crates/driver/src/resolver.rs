@@ -75,8 +75,8 @@ mod tests {
     fn the_files_of_the_node_win() {
         let given = tempfile::NamedTempFile::new().unwrap();
         fs::write(&given, "given\n").unwrap();
-        let mut launch = TaskLaunch::default();
-        launch.dns = Some(Dns { servers: vec!["::1".into()], ..Dns::default() });
+        let dns = Some(Dns { servers: vec!["::1".into()], ..Dns::default() });
+        let mut launch = TaskLaunch { dns, ..TaskLaunch::default() };
         assert!(resolv_conf(&launch).unwrap().ends_with("nameserver ::1\n"));
         launch.attachments.resolv_conf = Some(given.path().into());
         launch.attachments.hosts = Some(given.path().into());

@@ -19,6 +19,7 @@ use tokio::sync::mpsc;
 use yurta_model::Timestamp;
 
 use super::engine;
+use super::gaps::{GapWatch, Jump};
 use crate::background::blocking;
 use crate::rotation::{Position, RotatingLog};
 use crate::{DriverError, LogLimits, Logs, TaskId, records};
@@ -91,6 +92,7 @@ struct Sink {
     streams: [Stream; 2],
     saved_at: Instant,
     failure: Option<io::Error>,
+    gaps: GapWatch,
 }
 
 impl Sink {
@@ -104,8 +106,14 @@ impl Sink {
                 marks.next().unwrap_or(Mark { copied: Cursor::default(), end: log.end(), surplus: 0 });
             Stream { surplus: surplus.saturating_add(log.bytes_after(end)), log, copied, replay: None }
         });
-        let mut sink =
-            Self { state_dir: id.state_dir.clone(), logs, streams, saved_at: Instant::now(), failure: None };
+        let mut sink = Self {
+            state_dir: id.state_dir.clone(),
+            logs,
+            streams,
+            saved_at: Instant::now(),
+            failure: None,
+            gaps: GapWatch::default(),
+        };
         if saved.is_none() {
             sink.save()?;
         }
@@ -117,16 +125,19 @@ impl Sink {
         self.streams.iter_mut().for_each(|stream| stream.replay = Some(Cursor::default()));
         // The engine keeps one log, so what a silent stream may yet say comes after the other's cursor.
         let cursors = self.streams.iter().map(|stream| stream.copied).filter(|cursor| cursor.rank > 0);
+        self.gaps.resume(cursors.clone().max().map(|cursor| cursor.time));
         cursors.min().and_then(|cursor| (cursor.time.0 / 1_000_000_000 - 1).try_into().ok()).unwrap_or(0)
     }
 
-    fn append(&mut self, entries: &[LogOutput], now: Timestamp) {
-        let mut fresh = [Vec::new(), Vec::new()];
+    /// Returns the first place where entries may be missing.
+    fn append(&mut self, entries: &[LogOutput], now: Timestamp) -> Option<Jump> {
+        let (mut fresh, mut jump) = ([Vec::new(), Vec::new()], None);
         for entry in entries {
             let which = usize::from(matches!(entry, LogOutput::StdErr { .. }));
             let stream = &mut self.streams[which];
             let (time, text) = unstamp(entry.as_ref()).unwrap_or((stream.copied.time, entry.as_ref()));
             fresh[which].extend_from_slice(stream.fresh(time, text, now));
+            jump = jump.or(self.gaps.see(time, entry.as_ref().len(), now));
         }
         let mut is_due = self.saved_at.elapsed() > CHECKPOINT_INTERVAL;
         for (stream, bytes) in self.streams.iter_mut().zip(fresh) {
@@ -140,6 +151,16 @@ impl Sink {
         }
         if is_due && let Err(error) = self.save() {
             tracing::debug!(%error, "cannot record how far a container's logs are copied");
+        }
+        jump
+    }
+
+    /// Says on the task's standard error if the jump was a loss.
+    fn report(&mut self, jump: Jump, oldest: Timestamp) {
+        let Some(notice) = self.gaps.judge(jump, oldest) else { return };
+        // The checkpoint must pass the notice, which no replay will bring.
+        if let Err(error) = self.streams[1].log.write(notice.as_bytes()).and_then(|()| self.save()) {
+            self.failure.get_or_insert(error);
         }
     }
 
@@ -161,6 +182,13 @@ impl Sink {
 fn unstamp(entry: &[u8]) -> Option<(Timestamp, &[u8])> {
     let mut parts = entry.splitn(2, |byte| *byte == b' ');
     Some((engine::time(str::from_utf8(parts.next()?).ok()?)?, parts.next()?))
+}
+
+/// When the oldest entry that the engine still has was written.
+async fn oldest_entry(docker: &Docker, container: &str) -> Option<Timestamp> {
+    let options = LogsOptions { stdout: true, stderr: true, timestamps: true, ..LogsOptions::default() };
+    let first = std::pin::pin!(docker.logs(container, Some(options))).try_next().await.ok()??;
+    Some(unstamp(first.as_ref())?.0)
 }
 
 /// The copier of one container's output.
@@ -196,7 +224,11 @@ impl Collector {
             let mut batch = Vec::new();
             while queued.recv_many(&mut batch, BATCH_ENTRIES).await > 0 {
                 let entries = std::mem::take(&mut batch);
-                let _ = self.with(move |sink| sink.append(&entries, Timestamp::now())).await;
+                if let Ok(Some(jump)) = self.with(move |sink| sink.append(&entries, Timestamp::now())).await
+                    && let Some(oldest) = oldest_entry(docker, container).await
+                {
+                    let _ = self.with(move |sink| sink.report(jump, oldest)).await;
+                }
                 if queued.len() < BATCH_ENTRIES / 2 {
                     tokio::time::sleep(BATCH_PAUSE).await;
                 }

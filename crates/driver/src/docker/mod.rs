@@ -7,6 +7,7 @@ mod container;
 mod dangling;
 mod engine;
 mod exec;
+mod gaps;
 mod images;
 mod logs;
 mod pause;
