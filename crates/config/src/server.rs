@@ -41,6 +41,11 @@ section! {
         raft_snapshot_threshold: u64 = 8192,
         /// How many log entries are kept behind a snapshot.
         raft_trailing_logs: u64 = 10_240,
+        /// The URL that workload identities name as their issuer.
+        oidc_issuer: Option<String> = None,
+        enable_event_broker: bool = true,
+        /// How many writes the event stream can replay.
+        event_buffer_size: usize = 100,
         default_scheduler_config: SchedulerConfig = SchedulerConfig::default(),
         search: SearchConfig = SearchConfig::default(),
     }

@@ -36,6 +36,7 @@ pub mod trigger {
     pub const NODE_UPDATE: &str = "node-update";
     pub const ALLOC_STOP: &str = "alloc-stop";
     pub const ALLOC_FAILURE: &str = "alloc-failure";
+    pub const ALLOC_RESCHEDULE: &str = "alloc-reschedule";
     pub const DEPLOYMENT_WATCHER: &str = "deployment-watcher";
     pub const QUEUED_ALLOCS: &str = "queued-allocs";
 }

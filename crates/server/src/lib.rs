@@ -7,6 +7,7 @@
 
 mod consensus;
 mod error;
+mod events;
 mod keyring;
 mod leader;
 mod nodes;
@@ -15,15 +16,20 @@ mod storage;
 #[cfg(test)]
 mod tests;
 mod topic;
+mod variables;
 mod view;
+mod workloads;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use error::{Fatal, StartError, StorageError, WriteError};
+pub use events::{Event, EventError, EventFilter, Events, Row, Subscription};
 pub use keyring::KeyringError;
-pub use server::Server;
+pub use server::{Server, TunnelKind};
 pub use topic::Topic;
+pub use variables::VariableError;
 pub use view::Watch;
+pub use workloads::IdentityError;
 
 /// Nothing here leaves its data half changed under a lock, so a panic elsewhere need not spread through one.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -14,8 +14,9 @@ use yurta_rpc::Tunnel;
 use yurta_state::{Applied, Op, SealedVariable, State};
 
 use crate::consensus::{Consensus, Peer, Proposal, ServerId, Stores};
+use crate::events::Broker;
 use crate::keyring::Keyring;
-use crate::leader::{self, Heartbeats};
+use crate::leader::{self, Heartbeats, Leases};
 use crate::nodes::Sessions;
 use crate::storage::Folder;
 use crate::view::View;
@@ -24,6 +25,15 @@ use crate::{Fatal, KeyringError, StartError, Topic, Watch, WriteError, off_threa
 const WRITE_DEADLINE: Duration = Duration::from_secs(10);
 /// Tunnels that the HTTP layer has not taken yet. Further ones wait.
 const WAITING_TUNNELS: usize = 64;
+
+/// Who is at the other end of a tunnel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TunnelKind {
+    /// Another agent's HTTP API.
+    Agent,
+    /// A task's API socket. Each request must carry a token, even without ACLs.
+    Task,
+}
 
 /// A running server. A clone is another handle to the same one, which runs until [`Server::shutdown`].
 #[derive(Clone)]
@@ -35,9 +45,11 @@ pub(crate) struct Parts {
     pub view: Arc<View>,
     pub heartbeats: Heartbeats,
     pub sessions: Sessions,
-    pub tunnels: mpsc::Sender<Tunnel>,
-    waiting_tunnels: Mutex<mpsc::Receiver<Tunnel>>,
-    keyring: Keyring,
+    pub tunnels: mpsc::Sender<(Tunnel, TunnelKind)>,
+    waiting_tunnels: Mutex<mpsc::Receiver<(Tunnel, TunnelKind)>>,
+    pub keyring: Keyring,
+    pub leases: Leases,
+    pub events: Arc<Broker>,
     tasks: TaskTracker,
     stopping: CancellationToken,
     stopped: OnceCell<()>,
@@ -47,8 +59,10 @@ impl Server {
     /// Opens or makes the server's folder. It returns once the server leads and has applied its whole log.
     pub async fn start(config: &AgentConfig) -> Result<Self, StartError> {
         let path = config.server_dir();
+        let events = Arc::new(Broker::new(&config.server));
+        let broker = events.clone();
         let (id, keyring, stores) =
-            off_thread(move || open(&path)).await.map_err(StartError::consensus)??;
+            off_thread(move || open(&path, broker)).await.map_err(StartError::consensus)??;
         let view = stores.view();
         let consensus = Consensus::start(id, stores, &config.server).await?;
         let name = format!("{}.{}", config.name, config.region);
@@ -68,6 +82,8 @@ impl Server {
             tunnels,
             waiting_tunnels: Mutex::new(waiting_tunnels),
             keyring,
+            leases: Leases::default(),
+            events,
             tasks: TaskTracker::new(),
             stopping: CancellationToken::new(),
             stopped: OnceCell::new(),
@@ -139,7 +155,7 @@ impl Server {
     }
 
     /// The next HTTP connection that another agent has tunnelled here, or `None` after shutdown.
-    pub async fn next_tunnel(&self) -> Option<Tunnel> {
+    pub async fn next_tunnel(&self) -> Option<(Tunnel, TunnelKind)> {
         self.0
             .stopping
             .run_until_cancelled(async { self.0.waiting_tunnels.lock().await.recv().await })
@@ -159,6 +175,7 @@ impl Server {
     pub async fn shutdown(&self) {
         let stop = || async {
             self.0.stopping.cancel();
+            self.0.events.close();
             self.0.tasks.close();
             self.0.tasks.wait().await;
             self.0.consensus.take_snapshot().await;
@@ -173,9 +190,9 @@ impl Server {
     }
 }
 
-fn open(path: &std::path::Path) -> Result<(ServerId, Keyring, Stores), StartError> {
+fn open(path: &std::path::Path, events: Arc<Broker>) -> Result<(ServerId, Keyring, Stores), StartError> {
     let folder = Folder::open(path)?;
-    Ok((folder.id, Keyring::load(&folder.keys)?, Stores::load(folder.journal, folder.snapshots)?))
+    Ok((folder.id, Keyring::load(&folder.keys)?, Stores::load(folder.journal, folder.snapshots, events)?))
 }
 
 fn id_text(id: ServerId) -> String {

@@ -114,6 +114,7 @@ pub enum Op {
     DeleteNodePool(String),
 
     /// With `expect_index`, writes only if that is the variable's modify index, or 0 and there is none.
+    /// A locked variable takes its lock's ID, and keeps its lock.
     PutVariable {
         variable: Box<SealedVariable>,
         expect_index: Option<Index>,
@@ -122,7 +123,24 @@ pub enum Op {
         namespace: String,
         path: String,
         expect_index: Option<Index>,
+        #[serde(default)]
+        lock_id: Option<String>,
     },
+    /// Stores a variable with its lock, unless it has another. With `keep_items`, one that exists keeps its items.
+    AcquireLock {
+        variable: Box<SealedVariable>,
+        expect_index: Option<Index>,
+        keep_items: bool,
+    },
+    ReleaseLock {
+        namespace: String,
+        path: String,
+        lock_id: String,
+    },
+    /// Swaps in the same items under another key, for each variable that has not been written since.
+    ResealVariables(Vec<SealedVariable>),
+    /// Refuses a key from now on, so that it can be destroyed. No variable may be under it.
+    RetireKey(String),
 
     /// Takes an instance out of the catalog, until its node reports it again.
     DeleteService(ServiceKey),

@@ -16,6 +16,8 @@ pub struct Applied {
     pub job_modify_index: Index,
     /// The version that a failed deployment went back to.
     pub reverted_to: Option<u64>,
+    /// The variable that it stored.
+    pub variable: Option<Box<crate::SealedVariable>>,
     /// Everything that it wrote or removed, for waking those who watch. One thing may be listed twice.
     pub changes: Vec<Change>,
 }

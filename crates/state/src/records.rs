@@ -109,3 +109,10 @@ pub struct SealedVariable {
     pub key_id: String,
     pub ciphertext: Bytes,
 }
+
+impl SealedVariable {
+    /// Its namespace and path, which it is stored under.
+    pub fn key(&self) -> (String, String) {
+        (self.meta.namespace.clone(), self.meta.path.clone())
+    }
+}

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use yurta_model::{
     ALL_POOL, AllocId, Allocation, DEFAULT_NAMESPACE, DEFAULT_POOL, Deployment, DeploymentId, EvalId,
-    Evaluation, Index, JobKey, JobVersion, Namespace, Node, NodeId, NodePool, ServiceRegistration,
+    Evaluation, Index, JobKey, JobVersion, Namespace, Node, NodeId, NodePool, ServiceRegistration, Timestamp,
 };
 
 use crate::indexes::Indexes;
@@ -35,6 +35,8 @@ pub(crate) struct Tables {
     pub namespaces: Table<String, Namespace>,
     pub node_pools: Table<String, NodePool>,
     pub variables: Table<(String, String), SealedVariable>,
+    /// When each removed root key was removed.
+    pub retired_keys: Table<String, Timestamp>,
     pub services: Table<ServiceKey, ServiceRegistration>,
 }
 

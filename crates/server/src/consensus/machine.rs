@@ -12,6 +12,7 @@ use yurta_state::State;
 use super::compaction::Growth;
 use super::log::Tail;
 use super::{LogId, Snapshot, SnapshotMeta, StoredMembership, Types};
+use crate::events::Broker;
 use crate::off_thread;
 use crate::storage::Snapshots;
 use crate::view::View;
@@ -23,19 +24,26 @@ pub(super) struct Machine {
     /// How far the state in `view` reaches.
     pub position: SnapshotMeta,
     pub view: Arc<View>,
+    pub events: Arc<Broker>,
     pub snapshots: Snapshots,
     pub tail: Tail,
     pub growth: Arc<Growth>,
 }
 
 /// Writers hear of their outcomes only after the state is published, so each reads its own write.
-fn apply_batch(view: &View, mut position: SnapshotMeta, batch: Vec<EntryResponder<Types>>) -> SnapshotMeta {
+fn apply_batch(
+    view: &View,
+    events: &Broker,
+    mut position: SnapshotMeta,
+    batch: Vec<EntryResponder<Types>>,
+) -> SnapshotMeta {
     let mut state = State::clone(&view.state());
     let mut answers = Vec::with_capacity(batch.len());
+    let mut told = Vec::new();
     for (entry, responder) in batch {
         position.last_log_id = Some(entry.log_id);
         let outcome = match entry.payload {
-            EntryPayload::Normal(proposal) => Some(yurta_state::apply(&mut state, proposal.command())),
+            EntryPayload::Normal(proposal) => Some(events.apply(&mut state, proposal.command(), &mut told)),
             EntryPayload::Membership(members) => {
                 position.last_membership = StoredMembership::new(Some(entry.log_id), members);
                 None
@@ -46,6 +54,7 @@ fn apply_batch(view: &View, mut position: SnapshotMeta, batch: Vec<EntryResponde
     }
     let applied = answers.iter().filter_map(|(_, outcome)| outcome.as_ref()?.as_ref().ok());
     view.publish(state, applied.map(|applied| applied.changes.as_slice()));
+    events.publish(told);
     for (responder, outcome) in answers {
         if let Some(responder) = responder {
             responder.send(outcome);
@@ -69,8 +78,8 @@ impl RaftStateMachine<Types> for Machine {
         let mut batches = entries.ready_chunks(BATCH);
         while let Some(batch) = batches.next().await {
             let batch = batch.into_iter().collect::<io::Result<_>>()?;
-            let (view, position) = (self.view.clone(), self.position.clone());
-            self.position = off_thread(move || apply_batch(&view, position, batch)).await?;
+            let (view, events, position) = (self.view.clone(), self.events.clone(), self.position.clone());
+            self.position = off_thread(move || apply_batch(&view, &events, position, batch)).await?;
             self.tail.release(self.position.last_log_id);
         }
         Ok(())

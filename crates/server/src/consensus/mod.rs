@@ -45,7 +45,7 @@ impl Consensus {
         let answers = match self.raft.client_write_many(proposals).await {
             Ok(answers) => answers,
             Err(fatal) => {
-                return vec![Err(WriteError::Unavailable(Fatal(fatal.to_string()).to_string())); count];
+                return vec![Err(WriteError::Unavailable(explain(&fatal).to_string())); count];
             }
         };
         let results = answers.map(|answer| match answer {
@@ -141,12 +141,7 @@ impl Consensus {
     async fn wait_for<T>(&self, found: impl Fn(&RaftServerMetrics<Types>) -> Option<T>) -> Result<T, Fatal> {
         let mut changes = self.raft.server_metrics();
         loop {
-            self.raft
-                .metrics()
-                .borrow_watched()
-                .running_state
-                .clone()
-                .map_err(|fatal| Fatal(fatal.to_string()))?;
+            self.raft.metrics().borrow_watched().running_state.clone().map_err(|fatal| explain(&fatal))?;
             if let Some(found) = found(&changes.borrow_watched()) {
                 return Ok(found);
             }
@@ -159,10 +154,22 @@ impl Consensus {
     fn failure(&self) -> Option<Fatal> {
         match &self.raft.metrics().borrow_watched().running_state {
             Err(openraft::errors::Fatal::Stopped) => None,
-            Err(fatal) => Some(Fatal(fatal.to_string())),
+            Err(fatal) => Some(explain(fatal)),
             Ok(()) => Some(Fatal("consensus ended without giving a reason".into())),
         }
     }
+}
+
+/// Raft puts its own account of what it was doing before a storage error, whose cause it gives only as text.
+fn explain(fatal: &openraft::errors::Fatal<Types>) -> Fatal {
+    let text = fatal.to_string();
+    // The account ends at the first colon outside its parentheses.
+    let outside = |head: &str| head.matches('(').count() == head.matches(')').count();
+    let mut cuts =
+        text.match_indices(": ").filter_map(|(at, _)| Some((text.get(..at)?, text.get(at + 2..)?)));
+    let cause = cuts.find(|(head, _)| outside(head)).map_or(text.as_str(), |(_, cause)| cause);
+    let type_name = format!("{}: ", std::any::type_name::<std::io::Error>());
+    Fatal(cause.trim_start_matches(&type_name).to_owned())
 }
 
 fn interrupted() -> WriteError {

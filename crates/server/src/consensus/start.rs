@@ -13,6 +13,7 @@ use super::network::Alone;
 use super::writer::Writer;
 use super::{Consensus, Peer, Raft, ServerId, Vote};
 use crate::StartError;
+use crate::events::Broker;
 use crate::storage::{Journal, Snapshots};
 use crate::view::View;
 
@@ -24,7 +25,11 @@ pub(crate) struct Stores {
 
 impl Stores {
     /// Blocks while it reads the snapshot.
-    pub(crate) fn load(mut journal: Journal, snapshots: Snapshots) -> Result<Self, StartError> {
+    pub(crate) fn load(
+        mut journal: Journal,
+        snapshots: Snapshots,
+        events: Arc<Broker>,
+    ) -> Result<Self, StartError> {
         let (position, state) = snapshots.load(journal.purged()?.map(|id| id.index))?;
         // An operator may have accepted the loss of the log's end, and of the last vote with it.
         if let Some(applied) = position.last_log_id
@@ -35,8 +40,14 @@ impl Stores {
         let (growth, tail) = (Arc::<Growth>::default(), Tail::default());
         growth.allow(snapshots.size());
         let writer = Writer::spawn(journal, growth.clone()).map_err(StartError::consensus)?;
-        let machine =
-            Machine { position, view: Arc::new(View::new(state)), snapshots, tail: tail.clone(), growth };
+        let machine = Machine {
+            position,
+            view: Arc::new(View::new(state)),
+            snapshots,
+            tail: tail.clone(),
+            growth,
+            events,
+        };
         Ok(Self { log: Log { writer, tail }, machine })
     }
 

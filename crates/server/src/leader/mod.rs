@@ -5,15 +5,19 @@
 mod collection;
 mod evaluations;
 mod heartbeats;
+mod locks;
 mod planning;
 mod queue;
+mod resealing;
 mod rollouts;
 
 use std::time::Duration;
 
 use yurta_model::Timestamp;
+use yurta_state::Change;
 
 pub(crate) use heartbeats::Heartbeats;
+pub(crate) use locks::Leases;
 
 use crate::Server;
 
@@ -43,8 +47,17 @@ async fn lead(server: &Server) {
         evaluations::run(server),
         rollouts::run(server),
         heartbeats::run(server),
-        collection::run(server)
+        collection::run(server),
+        locks::run(server),
+        resealing::run(server)
     );
+}
+
+fn variable_of(change: &Change) -> Option<(String, String)> {
+    match change {
+        Change::Variable { namespace, path } => Some((namespace.clone(), path.clone())),
+        _ => None,
+    }
 }
 
 /// Sleeps until about `time`, or for ever if there is none. It may return early.

@@ -9,8 +9,9 @@ use futures::future::BoxFuture;
 use tokio::net::TcpListener;
 use yurta_rpc::{Channel, Connection, Dial, Error, Incoming, ServerCall, Transport};
 
-use super::session;
-use crate::Server;
+use super::{Caller, session};
+use crate::workloads::{serve_watch, sign_identity};
+use crate::{Server, TunnelKind};
 
 const PIPE_BYTES: usize = 64 << 10;
 /// How long a new channel may take to say what it is for.
@@ -94,20 +95,29 @@ async fn serve(server: Server, transport: impl Transport) {
         Ok(Err(error)) => return tracing::debug!(%error, "an RPC connection ended before it began"),
         Err(_) => return tracing::debug!("an RPC connection did not begin in time"),
     };
+    let caller = Arc::new(Caller { connection, node: tokio::sync::watch::Sender::new(None) });
     while let Some(channel) = incoming.accept().await {
-        server.spawn(|server| answer(server, connection.clone(), channel));
+        server.spawn(|server| answer(server, caller.clone(), channel));
     }
 }
 
-async fn answer(server: Server, connection: Connection, mut channel: Channel) {
-    match tokio::time::timeout(CALL_TIMEOUT, channel.receive()).await {
-        Ok(Ok(Some(ServerCall::Session(hello)))) => {
-            session::serve(&server, connection, channel, *hello).await
+async fn answer(server: Server, caller: Arc<Caller>, mut channel: Channel) {
+    let call = match tokio::time::timeout(CALL_TIMEOUT, channel.receive()).await {
+        Ok(Ok(Some(call))) => call,
+        Ok(Err(error)) => return tracing::debug!(%error, "cannot read a call from another agent"),
+        Ok(Ok(None)) | Err(_) => return,
+    };
+    let tunnels = &server.0.tunnels;
+    match call {
+        ServerCall::Session(hello) => session::serve(&server, caller, channel, *hello).await,
+        ServerCall::Http => drop(tunnels.send((channel.into_tunnel(), TunnelKind::Agent)).await),
+        ServerCall::TaskHttp => drop(tunnels.send((channel.into_tunnel(), TunnelKind::Task)).await),
+        ServerCall::SignIdentity { workload, name } => {
+            drop(channel.send(&sign_identity(&server, &caller, &workload, &name).await).await);
         }
-        Ok(Ok(Some(ServerCall::Http))) => drop(server.0.tunnels.send(channel.into_tunnel()).await),
-        Ok(Ok(Some(call))) => tracing::debug!(?call, "cannot answer a call from another agent"),
-        Ok(Err(error)) => tracing::debug!(%error, "cannot read a call from another agent"),
-        Ok(Ok(None)) | Err(_) => {}
+        ServerCall::Watch { workload, query } => {
+            serve_watch(&server, &caller, channel, &workload, &query).await
+        }
     }
 }
 

@@ -5,4 +5,4 @@ mod listen;
 mod session;
 mod sessions;
 
-pub(crate) use sessions::Sessions;
+pub(crate) use sessions::{Caller, Sessions};

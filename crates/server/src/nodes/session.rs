@@ -1,16 +1,16 @@
 //! One node's session: its registration, heartbeats, reports and assignments.
 
 use std::convert::Infallible;
+use std::sync::Arc;
 use std::time::Duration;
 
 use aws_lc_rs::digest::{SHA256, digest};
 use tokio::sync::{Mutex, mpsc};
 use yurta_model::{Node, NodeId, NodeStatus};
-use yurta_rpc::{
-    Channel, ChannelReader, ChannelWriter, Connection, Fault, FaultKind, FromNode, Hello, ToNode,
-};
+use yurta_rpc::{Channel, ChannelReader, ChannelWriter, Fault, FaultKind, FromNode, Hello, ToNode};
 use yurta_state::Op;
 
+use super::Caller;
 use super::assignments::Told;
 use crate::leader::Heartbeats;
 use crate::{Server, Topic, WriteError};
@@ -52,11 +52,11 @@ struct Session<'a> {
 }
 
 /// Serves a session until it ends. The node keeps its status until its heartbeat is overdue.
-pub(super) async fn serve(server: &Server, connection: Connection, channel: Channel, hello: Hello) {
+pub(super) async fn serve(server: &Server, caller: Arc<Caller>, channel: Channel, hello: Hello) {
     let (reader, writer) = channel.split();
     let secret_hash = hex::encode(digest(&SHA256, hello.secret.as_bytes()));
     let session = Session { server, node: hello.node.id, secret_hash, writer: Mutex::new(writer) };
-    let Err(end) = session.run(connection.clone(), reader, hello).await;
+    let Err(end) = session.run(caller.clone(), reader, hello).await;
     match end {
         End::Refused(fault) => {
             tracing::warn!(node = %session.node, "ended a node's session: {fault}");
@@ -64,7 +64,7 @@ pub(super) async fn serve(server: &Server, connection: Connection, channel: Chan
         }
         End::Lost(error) => tracing::debug!(node = %session.node, %error, "a node's session ended"),
         // Nothing else would ever notice that the machine at the other end has vanished.
-        End::Silent => connection.close(),
+        End::Silent => caller.connection.close(),
     }
 }
 
@@ -83,12 +83,7 @@ fn check(hello: &Hello, region: &str) -> Result<(), Fault> {
 }
 
 impl Session<'_> {
-    async fn run(
-        &self,
-        connection: Connection,
-        reader: ChannelReader,
-        hello: Hello,
-    ) -> Result<Infallible, End> {
+    async fn run(&self, caller: Arc<Caller>, reader: ChannelReader, hello: Hello) -> Result<Infallible, End> {
         let parts = &self.server.0;
         check(&hello, &parts.config.region)?;
         let interval = Heartbeats::interval(&parts.config.server, self.server.snapshot().nodes().len());
@@ -99,7 +94,7 @@ impl Session<'_> {
             parts.heartbeats.heard(self.node, patience);
         }
         registered?;
-        let tenure = parts.sessions.enter(self.node, connection);
+        let tenure = parts.sessions.enter(self.node, caller);
         self.send(ToNode::Welcome { heartbeat_interval: interval.into() }).await?;
         let (writes, waiting) = mpsc::channel(WAITING_WRITES);
         let hear_and_record = async {

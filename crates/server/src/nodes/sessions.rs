@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 use yurta_model::NodeId;
 use yurta_rpc::{Channel, Connection, Fault, FaultKind, NodeCall};
 
@@ -16,8 +16,15 @@ const OPEN_TIMEOUT: Duration = Duration::from_secs(10);
 #[derive(Default)]
 pub(crate) struct Sessions(Mutex<HashMap<NodeId, Arc<Seat>>>);
 
+/// The agent at the other end of a connection.
+pub(crate) struct Caller {
+    pub connection: Connection,
+    /// The node whose live session the connection carries.
+    pub node: watch::Sender<Option<NodeId>>,
+}
+
 struct Seat {
-    connection: Connection,
+    caller: Arc<Caller>,
     replaced: Notify,
 }
 
@@ -29,12 +36,15 @@ pub(super) struct Tenure<'a> {
 }
 
 impl Sessions {
-    /// Makes `connection` the way to `node`, and tells any older session to end.
-    pub(super) fn enter(&self, node: NodeId, connection: Connection) -> Tenure<'_> {
-        let seat = Arc::new(Seat { connection, replaced: Notify::new() });
-        if let Some(older) = lock(&self.0).insert(node, seat.clone()) {
+    /// Makes `caller` the way to `node`, and tells any older session to end.
+    pub(super) fn enter(&self, node: NodeId, caller: Arc<Caller>) -> Tenure<'_> {
+        let seat = Arc::new(Seat { caller, replaced: Notify::new() });
+        let mut seats = lock(&self.0);
+        if let Some(older) = seats.insert(node, seat.clone()) {
+            older.caller.node.send_replace(None);
             older.replaced.notify_one();
         }
+        seat.caller.node.send_replace(Some(node));
         Tenure { sessions: self, node, seat }
     }
 }
@@ -51,6 +61,7 @@ impl Drop for Tenure<'_> {
         let mut seats = lock(&self.sessions.0);
         if seats.get(&self.node).is_some_and(|seat| Arc::ptr_eq(seat, &self.seat)) {
             seats.remove(&self.node);
+            self.seat.caller.node.send_replace(None);
         }
     }
 }
@@ -61,7 +72,7 @@ impl Server {
         let seat = lock(&self.0.sessions.0).get(&node).cloned();
         let unreachable = |why| Fault::new(FaultKind::Unavailable, format!("node {node} {why}"));
         match seat {
-            Some(seat) => match tokio::time::timeout(OPEN_TIMEOUT, seat.connection.open(call)).await {
+            Some(seat) => match tokio::time::timeout(OPEN_TIMEOUT, seat.caller.connection.open(call)).await {
                 Ok(opened) => Ok(opened?),
                 Err(_) => Err(unreachable("does not answer")),
             },

@@ -64,6 +64,11 @@ pub(crate) fn write_atomically(
     publish_draft(path)
 }
 
+/// Removes a file, so that a crash does not bring it back.
+pub(crate) fn remove_durably(path: &Path) -> Result<(), StorageError> {
+    fs::remove_file(path).and_then(|()| sync_parent(path)).map_err(StorageError::at(path))
+}
+
 fn sync_parent(path: &Path) -> io::Result<()> {
     path.parent().map_or(Ok(()), |parent| File::open(parent)?.sync_all())
 }

@@ -7,7 +7,7 @@ mod records;
 mod snapshots;
 mod synced;
 
-pub(crate) use files::{private_folder, write_atomically};
+pub(crate) use files::{private_folder, remove_durably, write_atomically};
 pub(crate) use folder::Folder;
 pub(crate) use journal::Journal;
 pub(crate) use snapshots::Snapshots;

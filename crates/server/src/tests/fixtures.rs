@@ -1,7 +1,7 @@
 //! Nodes, jobs and commands to test with.
 
 use yurta_job::{Job, Task, TaskGroup, UpdateStrategy};
-use yurta_model::{AllocId, AllocReport, ClientStatus, DriverInfo, Node, NodeId};
+use yurta_model::{AllocId, AllocReport, ClientStatus, DriverInfo, Node, NodeId, Variable, VariableMeta};
 use yurta_state::{Applied, Op, Registration, State};
 
 use crate::consensus::Proposal;
@@ -21,6 +21,11 @@ pub(crate) fn job(id: &str, count: u32) -> Job {
     let update = Some(UpdateStrategy::default());
     let group = TaskGroup { name: "app".into(), count, tasks, update, ..TaskGroup::default() };
     Job { id: id.into(), datacenters: vec!["*".into()], task_groups: vec![group], ..Job::default() }
+}
+
+pub(crate) fn variable(path: &str, value: &str) -> Variable {
+    let meta = VariableMeta { namespace: "default".into(), path: path.into(), ..VariableMeta::default() };
+    Variable { meta, items: [("value".into(), value.into())].into() }
 }
 
 pub(crate) fn register(job: Job) -> Op {

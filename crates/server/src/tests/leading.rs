@@ -1,6 +1,7 @@
-use yurta_model::{DeploymentStatus, EvalStatus};
+use yurta_model::{AllocReport, ClientStatus, DeploymentStatus, EvalStatus, HealthReport, JobKey, Timestamp};
+use yurta_state::Op;
 
-use super::fixtures::{job, register};
+use super::fixtures::{job, node, register, report};
 use super::*;
 
 #[tokio::test]
@@ -33,4 +34,47 @@ async fn a_deployment_without_progress_fails_at_its_deadline() {
     job.task_groups[0].update.as_mut().unwrap().progress_deadline = yurta_job::Duration::from_millis(100);
     server.write(register(job)).await.unwrap();
     until(&server, |state| state.deployments().values().any(|d| d.status == DeploymentStatus::Failed)).await;
+}
+
+/// Waits for an allocation of the job's `version`, and reports it healthy.
+async fn prove_healthy(server: &Server, version: u64) {
+    let placed = |state: &State| state.allocs().values().find(|a| a.spec.job_version == version).cloned();
+    until(server, |state| placed(state).is_some()).await;
+    let alloc = placed(&server.snapshot()).unwrap();
+    let health =
+        HealthReport { deployment_id: alloc.deployment_id.unwrap(), healthy: true, time: Timestamp::now() };
+    let reports = vec![AllocReport { health: Some(health), ..report(alloc.id, ClientStatus::Running) }];
+    server.write(Op::ReportAllocs { node: node(1).id, reports }).await.unwrap();
+}
+
+#[tokio::test]
+async fn healthy_canaries_are_promoted_if_the_job_asks() {
+    let (_dir, server) = start(|_| ()).await;
+    let _node = FakeNode::join(&server, 1).await;
+    let mut job = job("web", 1);
+    let update = job.task_groups[0].update.as_mut().unwrap();
+    (update.canary, update.auto_promote) = (1, true);
+    server.write(register(job.clone())).await.unwrap();
+    prove_healthy(&server, 0).await;
+    job.task_groups[0].tasks[0].env.insert("EDITED".into(), "yes".into());
+    server.write(register(job)).await.unwrap();
+    prove_healthy(&server, 1).await;
+    until(&server, |state| {
+        state.deployments().values().any(|d| d.job_version == 1 && d.task_groups["app"].promoted)
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_stopped_job_is_collected_without_being_asked() {
+    let brief = Duration::from_millis(20);
+    let (_dir, server) =
+        start(|c| (c.server.job_gc_interval, c.server.job_gc_threshold) = (brief, brief)).await;
+    for id in ["web", "kept"] {
+        server.write(register(job(id, 1))).await.unwrap();
+    }
+    let (job, accessor) = (JobKey::new("default", "web"), String::new());
+    let stop = Op::StopJob { job, purge: false, no_shutdown_delay: false, eval_priority: None, accessor };
+    server.write(stop).await.unwrap();
+    until(&server, |state| state.jobs().values().map(|job| &job.current.spec.id).eq(["kept"])).await;
 }

@@ -1,9 +1,12 @@
 //! A real server in a temporary folder, and nodes that only speak the protocol.
 
 mod durability;
+mod events;
 pub(crate) mod fixtures;
 mod leading;
 mod sessions;
+mod variables;
+mod workloads;
 
 use std::time::Duration;
 
@@ -29,8 +32,14 @@ async fn start(edit: impl FnOnce(&mut AgentConfig)) -> (TempDir, Server) {
 }
 
 async fn until(server: &Server, holds: impl Fn(&State) -> bool) {
-    let mut watch =
-        server.watch([Topic::Jobs, Topic::Allocs, Topic::Evals, Topic::Deployments, Topic::Nodes]);
+    let mut watch = server.watch([
+        Topic::Jobs,
+        Topic::Allocs,
+        Topic::Evals,
+        Topic::Deployments,
+        Topic::Nodes,
+        Topic::Variables,
+    ]);
     while !holds(&server.snapshot()) {
         tokio::time::timeout(PATIENCE, watch.changed()).await.unwrap();
     }

@@ -89,7 +89,7 @@ async fn sessions_and_tunnels_arrive_over_tcp() {
     let mut near = node.connection.open(&ServerCall::Http).await.unwrap().into_tunnel();
     near.write_u8(7).await.unwrap();
     near.flush().await.unwrap();
-    assert_eq!(server.next_tunnel().await.unwrap().read_u8().await.unwrap(), 7);
+    assert_eq!(server.next_tunnel().await.unwrap().0.read_u8().await.unwrap(), 7);
     server.shutdown().await;
     assert!(server.next_tunnel().await.is_none() && node.calls.accept().await.is_none());
 }

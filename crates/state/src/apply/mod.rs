@@ -86,9 +86,15 @@ impl Write<'_> {
             Op::PutNodePool(pool) => self.put_node_pool(pool),
             Op::DeleteNodePool(name) => self.delete_node_pool(name),
             Op::PutVariable { variable, expect_index } => self.put_variable(*variable, expect_index),
-            Op::DeleteVariable { namespace, path, expect_index } => {
-                self.delete_variable(namespace, path, expect_index)
+            Op::DeleteVariable { namespace, path, expect_index, lock_id } => {
+                self.delete_variable((namespace, path), expect_index, lock_id.as_deref())
             }
+            Op::AcquireLock { variable, expect_index, keep_items } => {
+                self.acquire_lock(*variable, expect_index, keep_items)
+            }
+            Op::ReleaseLock { namespace, path, lock_id } => self.release_lock(&(namespace, path), &lock_id),
+            Op::ResealVariables(variables) => self.reseal_variables(variables),
+            Op::RetireKey(id) => self.retire_key(id),
             Op::DeleteService(key) => self.delete_service(&key),
             Op::Collect(garbage) => {
                 self.collect(garbage);

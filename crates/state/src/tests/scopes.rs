@@ -10,7 +10,7 @@ fn put_variable(expect_index: Option<Index>) -> Op {
 }
 
 fn delete_variable(expect_index: Option<Index>) -> Op {
-    Op::DeleteVariable { namespace: "team".into(), path: "db".into(), expect_index }
+    Op::DeleteVariable { namespace: "team".into(), path: "db".into(), expect_index, lock_id: None }
 }
 
 #[test]

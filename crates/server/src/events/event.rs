@@ -1,0 +1,175 @@
+//! Events, and how a write turns into them. They share the state's rows, and copy nothing.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use yurta_model::{
+    Allocation, Deployment, DeploymentId, Evaluation, Index, Node, NodePool, ServiceRegistration,
+};
+use yurta_state::{Change, DeploymentAction, JobRecord, Op, State, Table};
+
+const PLAN_RESULT: &str = "PlanResult";
+
+/// The events of one write.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Events {
+    pub index: Index,
+    pub events: Vec<Event>,
+}
+
+/// What a write did to one row.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Event {
+    /// Nomad's `Type`. It mostly names the write, whatever the row.
+    pub kind: &'static str,
+    /// As the write left it, or as it was before it was deleted.
+    pub row: Row,
+    pub deleted: bool,
+}
+
+/// What an event is about.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Row {
+    Job(Arc<JobRecord>),
+    Alloc(Arc<Allocation>),
+    Eval(Arc<Evaluation>),
+    Deployment(Arc<Deployment>),
+    Node(Arc<Node>),
+    NodePool(Arc<NodePool>),
+    Service(Arc<ServiceRegistration>),
+}
+
+impl Event {
+    /// The kind of row, which is also its key in the payload.
+    pub fn topic(&self) -> &'static str {
+        match self.row {
+            Row::Job(_) => "Job",
+            Row::Alloc(_) => "Allocation",
+            Row::Eval(_) => "Evaluation",
+            Row::Deployment(_) => "Deployment",
+            Row::Node(_) => "Node",
+            Row::NodePool(_) => "NodePool",
+            Row::Service(_) => "Service",
+        }
+    }
+
+    /// The row's ID.
+    pub fn key(&self) -> String {
+        match &self.row {
+            Row::Job(job) => job.current.spec.id.clone(),
+            Row::Alloc(alloc) => alloc.id.to_string(),
+            Row::Eval(eval) => eval.id.to_string(),
+            Row::Deployment(deployment) => deployment.id.to_string(),
+            Row::Node(node) => node.id.to_string(),
+            Row::NodePool(pool) => pool.name.clone(),
+            Row::Service(service) => service.id.clone(),
+        }
+    }
+
+    /// Empty for a row that is in no namespace.
+    pub fn namespace(&self) -> &str {
+        match &self.row {
+            Row::Job(job) => &job.current.spec.namespace,
+            Row::Alloc(alloc) => &alloc.namespace,
+            Row::Eval(eval) => &eval.namespace,
+            Row::Deployment(deployment) => &deployment.namespace,
+            Row::Service(service) => &service.namespace,
+            Row::Node(_) | Row::NodePool(_) => "",
+        }
+    }
+
+    /// The other keys that a subscription finds it by.
+    pub fn filter_keys(&self) -> Vec<String> {
+        let text = |id: Option<DeploymentId>| id.map(|id| id.to_string()).unwrap_or_default();
+        match &self.row {
+            Row::Alloc(alloc) => vec![alloc.job_id.clone(), text(alloc.deployment_id)],
+            Row::Eval(eval) => vec![eval.job_id.clone(), text(eval.deployment_id)],
+            Row::Deployment(deployment) => vec![deployment.job_id.clone()],
+            Row::Service(service) => vec![service.job_id.clone(), service.service_name.clone()],
+            Row::Job(_) | Row::Node(_) | Row::NodePool(_) => Vec::new(),
+        }
+    }
+}
+
+/// The type of an operation's events, or `None` if it has none.
+pub(super) fn kind_of(op: &Op) -> Option<&'static str> {
+    Some(match op {
+        Op::RegisterJob(_)
+        | Op::RevertJob { .. }
+        | Op::ScaleJob { .. }
+        | Op::MarkStable { .. }
+        | Op::TagVersion { .. }
+        | Op::UntagVersion { .. } => "JobRegistered",
+        Op::StopJob { .. } => "JobDeregistered",
+        Op::Collect(_) => "JobBatchDeregistered",
+        Op::EvaluateJob { .. } | Op::EvaluateNode(_) | Op::DeleteEvals(_) => "EvaluationUpdated",
+        Op::ApplyPlan(_) => PLAN_RESULT,
+        Op::StopAlloc { .. } => "AllocationUpdateDesiredStatus",
+        Op::ReportAllocs { .. } => "AllocationUpdated",
+        Op::UpdateDeployment { action: DeploymentAction::Promote { .. }, .. } => "DeploymentPromotion",
+        Op::UpdateDeployment { action: DeploymentAction::SetHealth { .. }, .. } => "DeploymentAllocHealth",
+        Op::UpdateDeployment { .. } => "DeploymentStatusUpdate",
+        Op::RegisterNode { .. } => "NodeRegistration",
+        Op::SetNodeStatus { .. } => "NodeStreamEvent",
+        Op::SetEligibility { .. } => "NodeEligibility",
+        Op::PurgeNode(_) => "NodeDeregistration",
+        Op::PutNodePool(_) => "NodePoolUpserted",
+        Op::DeleteNodePool(_) => "NodePoolDeleted",
+        Op::DeleteService(_) => "ServiceDeregistration",
+        Op::PutNamespace(_)
+        | Op::DeleteNamespace(_)
+        | Op::PutVariable { .. }
+        | Op::DeleteVariable { .. }
+        | Op::AcquireLock { .. }
+        | Op::ReleaseLock { .. }
+        | Op::ResealVariables(_)
+        | Op::RetireKey(_) => return None,
+    })
+}
+
+/// One event for each row that a write changed. As in Nomad, the removal of finished allocations, evaluations and
+/// deployments is not told, nor is a change to a job's summary.
+pub(super) fn events_of(kind: &'static str, before: &State, after: &State, changes: &[Change]) -> Vec<Event> {
+    let mut seen = HashSet::new();
+    let mut events = Vec::new();
+    for change in changes.iter().filter(|change| seen.insert(*change)) {
+        let Some((row, deleted)) = row_of(change, before, after) else { continue };
+        let own_kind = match (&row, deleted) {
+            (Row::Service(_), false) => "ServiceRegistration",
+            (Row::Service(_), true) => "ServiceDeregistration",
+            (Row::NodePool(_), false) => "NodePoolUpserted",
+            (Row::Node(_), true) => "NodeDeregistration",
+            // A plan also finishes its evaluation, which is a write of its own in Nomad.
+            (Row::Eval(_), _) if kind == PLAN_RESULT => "EvaluationUpdated",
+            _ => kind,
+        };
+        events.push(Event { kind: own_kind, row, deleted });
+    }
+    events
+}
+
+fn row_of(change: &Change, before: &State, after: &State) -> Option<(Row, bool)> {
+    match change {
+        Change::Job(key) => {
+            let (job, deleted) = latest(before.jobs(), after.jobs(), key)?;
+            (deleted || job.modify_index == after.index()).then_some((Row::Job(job), deleted))
+        }
+        Change::Alloc { id, .. } => Some((Row::Alloc(after.allocs().get(id)?.clone()), false)),
+        Change::Eval { id, .. } => Some((Row::Eval(after.evals().get(id)?.clone()), false)),
+        Change::Deployment { id, .. } => Some((Row::Deployment(after.deployments().get(id)?.clone()), false)),
+        Change::Node(id) => {
+            latest(before.nodes(), after.nodes(), id).map(|(row, gone)| (Row::Node(row), gone))
+        }
+        Change::NodePool(name) => latest(before.node_pools(), after.node_pools(), name)
+            .map(|(row, gone)| (Row::NodePool(row), gone)),
+        Change::Service { key, .. } => {
+            latest(before.services(), after.services(), key).map(|(row, gone)| (Row::Service(row), gone))
+        }
+        Change::Namespace(_) | Change::Variable { .. } => None,
+    }
+}
+
+/// A row, and whether the write deleted it.
+fn latest<K: Ord + Clone, V>(before: &Table<K, V>, after: &Table<K, V>, key: &K) -> Option<(Arc<V>, bool)> {
+    after.get(key).map(|row| (row.clone(), false)).or_else(|| Some((before.get(key)?.clone(), true)))
+}
