@@ -1,9 +1,15 @@
 //! End-to-end tests: the real binary, on loopback, as any user.
 
 mod agent;
+mod artifacts;
+mod changes;
 mod crashes;
+mod identity;
 mod jobs;
+mod services;
 mod stored;
+mod tasks;
+mod templates;
 mod up;
 
 use yurta_testkit::AgentBuilder;

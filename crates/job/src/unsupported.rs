@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Job, JobKind, Network, NumaAffinity, Task, TaskGroup, Volume, VolumeKind};
+use crate::{Job, JobKind, Network, NumaAffinity, ServiceProvider, Task, TaskGroup, Volume, VolumeKind};
 
 /// A use of a feature that Yurta cannot run. It displays as a warning.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -74,18 +74,16 @@ const FEATURES: &[(&str, Outcome, UsedBy)] = &[
     ("`sticky` or single-writer host volumes", Warns, UsedBy::Group(claims_host_volume)),
     ("Consul Connect", Blocks, UsedBy::Group(|group| group.services.iter().any(|it| it.connect.is_some()))),
     (
-        "`service` registration and checks",
+        "registering a `service` in Consul",
         Warns,
-        UsedBy::Group(|group| group.all_services().next().is_some()),
+        UsedBy::Group(|group| group.all_services().any(|it| it.provider == ServiceProvider::Consul)),
     ),
     ("sharing a port by `ignore_collision`", Warns, UsedBy::Group(shares_port)),
     ("a `sticky` ephemeral disk", Warns, UsedBy::Group(|group| group.ephemeral_disk.sticky)),
     ("migrating an ephemeral disk", Warns, UsedBy::Group(|group| group.ephemeral_disk.migrate)),
     ("`disconnect` blocks", Warns, UsedBy::Group(|group| group.disconnect.is_some())),
-    ("`template` blocks", Blocks, UsedBy::Task(|task| !task.templates.is_empty())),
     ("`vault` blocks", Blocks, UsedBy::Task(|task| task.vault.is_some())),
     ("`secret` blocks", Blocks, UsedBy::Task(|task| !task.secrets.is_empty())),
-    ("giving a task its `identity`", Blocks, UsedBy::Task(exposes_identity)),
     ("CSI plugins", Blocks, UsedBy::Task(|task| task.csi_plugin_config.is_some())),
     ("`device` blocks", Blocks, UsedBy::Task(|task| !task.resources.devices.is_empty())),
     ("reserving whole `cores`", Blocks, UsedBy::Task(|task| task.resources.cores > 0)),
@@ -117,10 +115,6 @@ fn claims_host_volume(group: &TaskGroup) -> bool {
 
 fn shares_port(group: &TaskGroup) -> bool {
     networks(group).flat_map(Network::ports).any(|port| port.ignore_collision)
-}
-
-fn exposes_identity(task: &Task) -> bool {
-    task.identities.iter().chain([&task.identity]).any(|identity| identity.env || identity.file)
 }
 
 fn wants_numa(task: &Task) -> bool {
