@@ -8,7 +8,7 @@ use yurta_hcl::{Mismatch, Value};
 
 use crate::reader::section;
 use crate::scalar::{Scalar, seconds, unless_zero};
-use crate::{ClientConfig, ConsulConfig, Endpoints, Plugins, ServerConfig, VaultConfig, machine};
+use crate::{ClientConfig, ConsulConfig, Endpoints, Plugins, ServerConfig, Telemetry, VaultConfig, machine};
 
 section! {
     /// Everything that an agent is told at its start.
@@ -38,6 +38,7 @@ section! {
         plugins as "plugin": Plugins = Plugins::default(),
         consul: ConsulConfig = ConsulConfig::default(),
         vault: VaultConfig = VaultConfig::default(),
+        telemetry: Telemetry = Telemetry::default(),
         acl: Acl = Acl::default(),
         tls: Tls = Tls::default(),
     }
@@ -60,6 +61,9 @@ impl AgentConfig {
         config.client.gc_disk_usage_threshold = 99.0;
         config.client.gc_inode_usage_threshold = 99.0;
         config.plugins.raw_exec.enabled = true;
+        config.telemetry.prometheus_metrics = true;
+        config.telemetry.publish_allocation_metrics = true;
+        config.telemetry.publish_node_metrics = true;
         config
     }
 

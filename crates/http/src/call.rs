@@ -12,7 +12,7 @@ use axum::response::Response;
 use bytes::Bytes;
 use serde::{Serialize, Serializer};
 use yurta_config::AgentConfig;
-use yurta_model::{Index, JobKey};
+use yurta_model::{Claims, Index, JobKey};
 use yurta_server::Server;
 use yurta_state::{Applied, Op};
 
@@ -40,6 +40,8 @@ pub(crate) struct Call {
     /// The parts of the path that the route leaves open, decoded.
     pub captures: Vec<String>,
     pub body: Bytes,
+    /// The task that made the request, if it came through a task's socket.
+    pub workload: Option<Claims>,
 }
 
 impl Call {

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use yurta_rpc::{Fault, FaultKind};
-use yurta_server::{KeyringError, WriteError};
+use yurta_server::{EventError, KeyringError, VariableError, WriteError};
 use yurta_state::Refusal;
 
 use crate::filter::FilterError;
@@ -102,7 +102,30 @@ impl From<Fault> for ApiError {
 
 impl From<KeyringError> for ApiError {
     fn from(error: KeyringError) -> Self {
-        Self::internal(error)
+        match error {
+            KeyringError::UnknownKey(_) => Self::new(StatusCode::NOT_FOUND, error),
+            KeyringError::InUse { .. } => Self::invalid(error),
+            KeyringError::Write(error) => error.into(),
+            _ => Self::internal(error),
+        }
+    }
+}
+
+impl From<VariableError> for ApiError {
+    fn from(error: VariableError) -> Self {
+        match error {
+            VariableError::Write(error) => error.into(),
+            VariableError::Keyring(error) => error.into(),
+        }
+    }
+}
+
+impl From<EventError> for ApiError {
+    fn from(error: EventError) -> Self {
+        match error {
+            EventError::Disabled => Self::invalid(error),
+            _ => Self::unavailable(error),
+        }
     }
 }
 

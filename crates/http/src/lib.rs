@@ -9,11 +9,14 @@ mod call;
 mod error;
 mod filter;
 mod forward;
+mod identity;
 mod listen;
+mod log_feed;
 mod paging;
 mod query;
 mod router;
 mod routes;
+mod streaming;
 #[cfg(test)]
 mod tests;
 mod workers;
@@ -21,17 +24,19 @@ mod workers;
 use std::sync::Arc;
 
 use axum::http::{HeaderMap, HeaderName, HeaderValue};
-use futures::future::{OptionFuture, join, join_all};
+use futures::future::{BoxFuture, OptionFuture, join, join_all};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use yurta_config::AgentConfig;
 use yurta_model::NodeId;
+use yurta_model::api::NodeReadings;
 use yurta_rpc::Connection;
 use yurta_server::Server;
 
 use crate::listen::{Acceptor, Clients};
+pub use crate::log_feed::{LineFormat, LogFeed};
 use crate::workers::Workers;
 
 /// The parts of the agent that the API speaks for.
@@ -42,6 +47,8 @@ pub struct Agent {
     pub server: Option<Server>,
     /// Present if the agent runs tasks.
     pub node: Option<LocalNode>,
+    /// The agent's log, for those who ask to watch it.
+    pub log: LogFeed,
 }
 
 /// The node in the agent's own process.
@@ -50,6 +57,17 @@ pub struct LocalNode {
     pub id: NodeId,
     /// Its connection to a server, while it has one.
     pub connection: watch::Receiver<Option<Connection>>,
+    /// Takes the readings that the node's metrics are made from.
+    pub measure: Measure,
+}
+
+/// Reads a node. Its arguments ask for what the machine uses, and for what the tasks use.
+pub type Measure = Box<dyn Fn(bool, bool) -> BoxFuture<'static, NodeReadings> + Send + Sync>;
+
+impl LocalNode {
+    fn is_connected(&self) -> bool {
+        self.connection.borrow().as_ref().is_some_and(|connection| !connection.is_closed())
+    }
 }
 
 /// Serves the API on `listeners`, and on a server's tunnels, until `shutdown`. Blocking queries then return

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use axum::Router;
+use axum::{Extension, Router};
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
@@ -15,7 +15,9 @@ use tokio_util::io::InspectReader;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use yurta_rpc::Transport;
-use yurta_server::Server;
+use yurta_server::{Server, TunnelKind};
+
+use crate::identity::FromTask;
 
 /// This also ends idle connections. It is above the 90 seconds after which Go clients drop theirs.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(120);
@@ -48,10 +50,14 @@ impl Acceptor {
         }
     }
 
-    /// Serves the requests that client-only agents pass on.
+    /// Serves the requests that nodes pass on, from their agent's API and from their tasks' sockets.
     pub(crate) async fn serve_tunnels(&self, server: &Server) {
-        while let Some(tunnel) = server.next_tunnel().await {
-            self.converse(tunnel);
+        let for_tasks = self.router.clone().layer(Extension(FromTask));
+        while let Some((tunnel, kind)) = server.next_tunnel().await {
+            match kind {
+                TunnelKind::Agent => self.converse(&self.router, tunnel),
+                TunnelKind::Task => self.converse(&for_tasks, tunnel),
+            }
         }
     }
 
@@ -64,9 +70,12 @@ impl Acceptor {
             tracing::debug!(%error, "cannot set TCP_NODELAY");
         }
         // The stream owns the seat, since as a WebSocket it outlives the HTTP conversation.
-        self.converse(InspectReader::new(stream, move |_: &[u8]| {
-            let _held = &seat;
-        }));
+        self.converse(
+            &self.router,
+            InspectReader::new(stream, move |_: &[u8]| {
+                let _held = &seat;
+            }),
+        );
     }
 
     fn refuse(&self, mut stream: TcpStream) {
@@ -80,12 +89,12 @@ impl Acceptor {
         }));
     }
 
-    fn converse(&self, transport: impl Transport) {
+    fn converse(&self, router: &Router, transport: impl Transport) {
         let connection = http1::Builder::new()
             .timer(TokioTimer::new())
             .header_read_timeout(HEADER_TIMEOUT)
             .title_case_headers(true)
-            .serve_connection(TokioIo::new(transport), TowerToHyperService::new(self.router.clone()))
+            .serve_connection(TokioIo::new(transport), TowerToHyperService::new(router.clone()))
             .with_upgrades();
         let shutdown = self.shutdown.clone();
         self.tasks.spawn(async move {

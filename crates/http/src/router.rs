@@ -19,12 +19,13 @@ use crate::call::{Call, Compressible, Reply};
 use crate::error::{ApiError, Result};
 use crate::query::Query;
 use crate::routes::{ROUTES, missing};
-use crate::{Api, body, forward};
+use crate::{Api, body, forward, identity};
 
 /// One method on one path.
 pub(crate) struct Route {
     pub verb: Verb,
-    /// Below `/v1/`. `:name` stands for one segment, and `*name`, of which there may be one, for one or more.
+    /// Below `/v1/`, unless it starts with a slash. `:name` stands for one segment, and `*name`, of which there
+    /// may be one, for one or more.
     pub path: &'static str,
     pub place: Place,
     pub handler: fn(Call) -> BoxFuture<'static, Reply>,
@@ -86,6 +87,7 @@ async fn answer(State(api): State<Arc<Api>>, request: Request) -> Response {
 }
 
 async fn dispatch(api: Arc<Api>, request: Request) -> Reply {
+    let workload = identity::of_task(&api.agent, &request)?;
     let (route, captures) = match find(request.method(), request.uri().path()) {
         Ok(found) => found,
         Err(miss) => return Ok(miss.explain(request.method(), request.uri().path())),
@@ -99,7 +101,7 @@ async fn dispatch(api: Arc<Api>, request: Request) -> Reply {
     }
     let (head, body) = request.into_parts();
     let body = body::read(body).await?;
-    (route.handler)(Call { api, head, query, captures, body }).await
+    (route.handler)(Call { api, head, query, captures, body, workload }).await
 }
 
 /// Refuses a request that is meant for another region than `own`.
@@ -141,7 +143,7 @@ impl Miss {
 /// The route of a request, and the open parts of its path. Of the patterns that fit, the one with the most
 /// fixed segments wins, so `job/a/summary` is the summary of `a`, and `job/a%2Fsummary` is a job.
 pub(crate) fn find(method: &Method, path: &str) -> Result<(&'static Route, Vec<String>), Miss> {
-    let segments: Vec<&str> = path.strip_prefix("/v1/").ok_or(Miss::NoSuchPath)?.split('/').collect();
+    let segments: Vec<&str> = path.strip_prefix("/v1/").unwrap_or(path).split('/').collect();
     let patterns = ROUTES.iter().map(|route| route.path).chain(missing::patterns());
     let fitting = patterns.filter_map(|pattern| Some((pattern, capture(pattern, &segments)?)));
     let (pattern, captures) =

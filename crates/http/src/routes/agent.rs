@@ -106,8 +106,7 @@ pub(crate) async fn members(call: Call) -> Reply {
 pub(crate) async fn health(call: Call) -> Reply {
     let agent = &call.api.agent;
     let has_leader = agent.server.as_ref().map(|server| server.leader().is_some());
-    let connected =
-        agent.node.as_ref().map(|node| node.connection.borrow().as_ref().is_some_and(|to| !to.is_closed()));
+    let connected = agent.node.as_ref().map(|node| node.is_connected());
     let only = call.query.read("type", "server or client", |text| {
         ["server", "client"].into_iter().find(|role| *role == text)
     })?;

@@ -117,24 +117,10 @@ pub(crate) async fn of_node(call: Call) -> Reply {
     call.read_many([Topic::NodeAllocs(id)], |state| stamp(state, state.allocs_on_node(id)), reply).await
 }
 
-async fn about(call: Call, reply: impl FnOnce(&Call, &State, &Allocation) -> Reply) -> Reply {
+pub(crate) async fn read(call: Call) -> Reply {
     let id = call.id()?;
     let stamp = |state: &State| stamp(state, state.allocs().get(&id));
-    call.read([Topic::Alloc(id)], stamp, |call, state| reply(call, state, find(state, id)?)).await
-}
-
-pub(crate) async fn read(call: Call) -> Reply {
-    about(call, |call, state, alloc| call.json(&whole(state, alloc))).await
-}
-
-/// Nodes register no services, so an allocation has none.
-pub(crate) async fn services(call: Call) -> Reply {
-    about(call, |call, _, _| call.json_list(std::iter::empty::<()>())).await
-}
-
-/// Nodes run no checks, so there are no results.
-pub(crate) async fn checks(call: Call) -> Reply {
-    about(call, |call, _, _| call.json(&serde_json::Map::new())).await
+    call.read([Topic::Alloc(id)], stamp, |call, state| call.json(&whole(state, find(state, id)?))).await
 }
 
 pub(crate) async fn stop(call: Call) -> Reply {

@@ -5,11 +5,16 @@ mod allocations;
 mod client;
 mod deployments;
 mod evaluations;
+mod events;
 mod jobs;
+mod keyring;
+mod metrics;
 pub(crate) mod missing;
+mod monitor;
 mod nodes;
 mod scopes;
 mod search;
+mod services;
 mod variables;
 
 use crate::router::{Place, Route, Verb};
@@ -46,13 +51,15 @@ pub(crate) static ROUTES: &[Route] = routes! {
     Get    "job/*job/evaluations"              Server evaluations::of_job;
     Get    "job/*job/deployments"              Server deployments::of_job;
     Get    "job/*job/deployment"               Server deployments::latest_of_job;
-    Get    "job/*job/services"                 Server jobs::read::services;
+    Get    "job/*job/services"                 Server services::of_job;
+    Get    "job/*job/actions"                  Server jobs::actions::list;
+    Get    "job/*job/action"                   Server jobs::actions::run;
 
     Get    "allocations"                       Server allocations::list;
     Get    "allocation/:id"                    Server allocations::read;
     Put    "allocation/:id/stop"               Server allocations::stop;
-    Get    "allocation/:id/services"           Server allocations::services;
-    Get    "allocation/:id/checks"             Server allocations::checks;
+    Get    "allocation/:id/services"           Server services::of_alloc;
+    Get    "allocation/:id/checks"             Server client::checks;
 
     Get    "evaluations"                       Server evaluations::list;
     Delete "evaluations"                       Server evaluations::delete;
@@ -90,10 +97,24 @@ pub(crate) static ROUTES: &[Route] = routes! {
     Put    "namespace/:name"                   Server scopes::put_namespace;
     Delete "namespace/:name"                   Server scopes::delete_namespace;
 
+    Get    "services"                          Server services::list;
+    Get    "service/:name"                     Server services::instances;
+    Delete "service/:name/*id"                 Server services::delete;
+
     Get    "vars"                              Server variables::list;
     Get    "var/*path"                         Server variables::read;
     Put    "var/*path"                         Server variables::put;
     Delete "var/*path"                         Server variables::delete;
+
+    Get    "operator/keyring/keys"             Server keyring::keys;
+    Put    "operator/keyring/rotate"           Server keyring::rotate;
+    Delete "operator/keyring/key/:id"          Server keyring::remove;
+    Get    "/.well-known/jwks.json"            Server keyring::jwks;
+    Get    "/.well-known/openid-configuration" Server keyring::openid_configuration;
+
+    Get    "event/stream"                      Server events::stream;
+    Get    "metrics"                           Agent  metrics::metrics;
+    Get    "agent/monitor"                     Agent  monitor::monitor;
 
     Put    "search"                            Server search::by_prefix;
     Put    "search/fuzzy"                      Server search::fuzzy;
@@ -107,7 +128,7 @@ pub(crate) static ROUTES: &[Route] = routes! {
     Put    "client/allocation/:id/signal"      Server client::signal;
     Put    "client/allocation/:id/restart"     Server client::restart;
     Get    "client/allocation/:id/exec"        Server client::exec::exec;
-    Get    "client/allocation/:id/checks"      Server allocations::checks;
+    Get    "client/allocation/:id/checks"      Server client::checks;
     Get    "client/fs/ls/:id"                  Server client::files::list;
     Get    "client/fs/stat/:id"                Server client::files::stat;
     Get    "client/fs/cat/:id"                 Server client::files::cat;

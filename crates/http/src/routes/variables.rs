@@ -2,19 +2,25 @@
 
 use axum::http::StatusCode;
 use yurta_model::{DEFAULT_NAMESPACE, Variable, VariableMeta};
-use yurta_server::{Topic, WriteError};
-use yurta_state::{Op, Refusal, State};
+use yurta_server::{Topic, VariableError, WriteError};
+use yurta_state::{Refusal, State};
 
-use super::scopes::refuse_fields;
 use crate::blocking::Stamp;
 use crate::call::{Call, Reply, given};
 use crate::error::{ApiError, Result};
 use crate::paging::{Page, Pair, Sieve};
-use crate::query::Namespaces;
+use crate::query::{Namespaces, Query};
 
 const MAX_PATH_BYTES: usize = 128;
 const MAX_ITEM_BYTES: usize = 64 << 10;
-const LOCK_OPERATIONS: [&str; 3] = ["lock-acquire", "lock-release", "lock-renew"];
+
+/// What a write does to a variable's lock.
+#[derive(Clone, Copy, PartialEq)]
+enum Locking {
+    Acquire,
+    Renew,
+    Release,
+}
 
 /// A namespace and a path.
 type Key = (String, String);
@@ -61,49 +67,74 @@ pub(crate) async fn read(call: Call) -> Reply {
 }
 
 pub(crate) async fn put(call: Call) -> Reply {
-    if let Some(operation) = LOCK_OPERATIONS.into_iter().find(|operation| call.query.has(operation)) {
-        return Err(ApiError::unsupported(format_args!("variable locks ({operation})")));
-    }
-    refuse_fields(&call, "variable", &["Lock"]).await?;
+    let (locking, cas) = (locking(&call.query)?, call.query.number("cas")?);
     let Variable { meta, items } = call.body().await?;
     let namespace = call.query.text("namespace").map(str::to_owned).or(given(meta.namespace));
     let key = (namespace.unwrap_or_else(|| DEFAULT_NAMESPACE.to_owned()), call.name().to_owned());
-    let mut variable = Variable { items, ..blank(&key) };
-    check(&variable)?;
-    let server = call.server()?;
-    let op =
-        Op::PutVariable { variable: server.seal(&variable)?.into(), expect_index: call.query.number("cas")? };
-    let index = match server.write(op).await {
-        Err(WriteError::Refused(Refusal::Conflict(_))) => return conflict(&call, &key),
-        outcome => outcome?.index,
+    let variable = Variable { meta: VariableMeta { lock: meta.lock, ..blank(&key).meta }, items };
+    check(&variable, locking)?;
+    let (server, (namespace, path)) = (call.server()?, &key);
+    let outcome = match locking {
+        None => server.put_variable(&variable, cas).await,
+        Some(Locking::Acquire) => server.acquire_lock(&variable, cas).await,
+        Some(Locking::Release) => server.release_lock(namespace, path, lock_id(&variable)?).await,
+        Some(Locking::Renew) => {
+            let meta = server.renew_lock(namespace, path, lock_id(&variable)?)?;
+            return call.written(meta.modify_index, &meta);
+        }
     };
-    if let Some(stored) = server.snapshot().variables().get(&key) {
-        variable.meta = stored.meta.clone();
+    match outcome {
+        Err(error) if is_conflict(&error) => conflict(&call, &key),
+        outcome => outcome.map(|stored| call.written(stored.meta.modify_index, &stored))?,
     }
-    // A later write may be there by now, and its index would let the caller's next `cas` overwrite it unseen.
-    variable.meta.modify_index = index;
-    call.written(index, &variable)
+}
+
+fn locking(query: &Query) -> Result<Option<Locking>> {
+    let all = [
+        ("lock-acquire", Locking::Acquire),
+        ("lock-renew", Locking::Renew),
+        ("lock-release", Locking::Release),
+    ];
+    let mut asked = all.into_iter().filter(|(name, _)| query.has(name)).map(|(_, locking)| locking);
+    match (asked.next(), asked.next()) {
+        (_, Some(_)) => Err(ApiError::invalid("give only one of lock-acquire, lock-renew and lock-release")),
+        (Some(Locking::Renew | Locking::Release), _) if query.text("cas").is_some() => {
+            Err(ApiError::invalid("the lock's ID guards its renewal and release: leave out `cas`"))
+        }
+        (only, None) => Ok(only),
+    }
+}
+
+fn lock_id(variable: &Variable) -> Result<&str> {
+    let id = variable.meta.lock.as_ref().map(|lock| lock.id.as_str()).filter(|id| !id.is_empty());
+    id.ok_or_else(|| ApiError::invalid("Lock.ID is required: give the one that lock-acquire returned"))
+}
+
+fn is_conflict(error: &VariableError) -> bool {
+    matches!(error, VariableError::Write(WriteError::Refused(Refusal::Conflict(_))))
 }
 
 pub(crate) async fn delete(call: Call) -> Reply {
-    let (namespace, path) = key(&call);
-    let op = Op::DeleteVariable { namespace, path, expect_index: call.query.number("cas")? };
-    let index = match call.server()?.write(op).await {
-        Err(WriteError::Refused(Refusal::Conflict(_))) => return conflict(&call, &key(&call)),
-        outcome => outcome?.index,
+    let (key, body) = (key(&call), call.body::<Variable>().await?);
+    let (cas, lock) = (call.query.number("cas")?, lock_id(&body).ok());
+    let index = match call.server()?.delete_variable(&key.0, &key.1, cas, lock).await {
+        Err(error) if is_conflict(&error) => return conflict(&call, &key),
+        outcome => outcome?,
     };
     let mut response = crate::call::with_index(axum::response::Response::default(), index);
     *response.status_mut() = StatusCode::NO_CONTENT;
     Ok(response)
 }
 
-/// Answers a failed `cas` with the variable as it is now.
+/// Answers a failed `cas`, or a write to a variable that another has locked, with the variable as it is now.
 fn conflict(call: &Call, key: &Key) -> Reply {
     let server = call.server()?;
     let state = server.snapshot();
     let current = state.variables().get(key).map(|sealed| server.open(sealed)).transpose()?;
-    let mut response =
-        call.written(state.variables().index().max(1), &current.unwrap_or_else(|| blank(key)))?;
+    let mut current = current.unwrap_or_else(|| blank(key));
+    // A loser that took the reply for its own lock would act as the holder.
+    current.meta.lock.iter_mut().for_each(|lock| lock.id.clear());
+    let mut response = call.written(state.variables().index().max(1), &current)?;
     *response.status_mut() = StatusCode::CONFLICT;
     Ok(response)
 }
@@ -113,10 +144,13 @@ fn blank(key: &Key) -> Variable {
     Variable { meta: VariableMeta { namespace, path, ..VariableMeta::default() }, ..Variable::default() }
 }
 
-fn check(variable: &Variable) -> Result<()> {
+fn check(variable: &Variable, locking: Option<Locking>) -> Result<()> {
     check_path(&variable.meta.path)?;
     match variable.items.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>() {
-        _ if variable.items.is_empty() => {
+        1.. if locking == Some(Locking::Release) => {
+            Err(ApiError::invalid("releasing a lock changes no items: leave them out"))
+        }
+        _ if variable.items.is_empty() && locking.is_none() => {
             Err(ApiError::invalid("a variable needs at least one entry in Items"))
         }
         ..=MAX_ITEM_BYTES => Ok(()),

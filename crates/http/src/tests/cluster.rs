@@ -24,7 +24,7 @@ async fn what_cannot_be_stored_is_refused() {
         ("var/nomad/x", items.clone(), 400, "nomad/jobs"),
         ("var/a", json!({}), 400, "Items"),
         ("var/a", json!({"Items": {"k": "x".repeat(70_000)}}), 400, "64 KiB"),
-        ("var/a?lock-acquire", items, 501, "locks"),
+        ("var/a?lock-release", items, 400, "changes no items"),
         ("namespace", json!({"Name": "n", "Quota": "q"}), 400, "Quota"),
         ("node/pool/a", json!({"Name": "b"}), 400, "does not match"),
     ] {

@@ -3,6 +3,7 @@
 mod cluster;
 mod jobs;
 mod nodes;
+mod operating;
 mod protocol;
 
 use std::net::SocketAddr;
@@ -11,6 +12,8 @@ use axum::Router;
 use axum::body::{Body, to_bytes};
 use axum::http::{HeaderMap, Request};
 use bytes::Bytes;
+use futures::StreamExt;
+use futures::stream::BoxStream;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tower::ServiceExt;
@@ -20,6 +23,7 @@ use super::*;
 struct Cluster {
     config: Arc<AgentConfig>,
     server: Server,
+    log: LogFeed,
     router: Router,
     shutdown: CancellationToken,
     _folder: TempDir,
@@ -63,17 +67,22 @@ impl Cluster {
         config.data_dir = folder.path().into();
         adjust(&mut config);
         let (server, config) = (Server::start(&config).await.unwrap(), Arc::new(config));
-        let shutdown = CancellationToken::new();
-        let agent = Agent { config: Arc::clone(&config), server: Some(server.clone()), node: None };
+        let (shutdown, log) = (CancellationToken::new(), LogFeed::default());
+        let agent =
+            Agent { config: Arc::clone(&config), server: Some(server.clone()), node: None, log: log.clone() };
         let router = router::router(Api::new(agent, shutdown.clone()));
-        Self { config, server, router, shutdown, _folder: folder }
+        Self { config, server, log, router, shutdown, _folder: folder }
     }
 
     /// Serves an agent's API on a port of loopback.
     async fn listen(&self, server: Option<Server>, node: Option<LocalNode>) -> SocketAddr {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let (address, config) = (listener.local_addr().unwrap(), Arc::clone(&self.config));
-        tokio::spawn(serve(vec![listener], Agent { config, server, node }, self.shutdown.clone()));
+        tokio::spawn(serve(
+            vec![listener],
+            Agent { config, server, node, log: self.log.clone() },
+            self.shutdown.clone(),
+        ));
         address
     }
 
@@ -87,8 +96,17 @@ impl Cluster {
     }
 
     async fn send(&self, method: &str, path: &str, body: impl Into<Body>) -> Answer {
-        self.request(Request::builder().method(method).uri(format!("/v1/{path}")).body(body.into()).unwrap())
-            .await
+        let uri = if path.starts_with('/') { path.to_owned() } else { format!("/v1/{path}") };
+        self.request(Request::builder().method(method).uri(uri).body(body.into()).unwrap()).await
+    }
+
+    /// The chunks of a reply that does not end.
+    async fn open(&self, path: &str) -> BoxStream<'static, String> {
+        let request = Request::get(format!("/v1/{path}")).body(Body::empty()).unwrap();
+        let response = self.router.clone().oneshot(request).await.unwrap();
+        assert_eq!(response.status(), 200);
+        let chunks = response.into_body().into_data_stream();
+        chunks.map(|chunk| String::from_utf8(chunk.unwrap().into()).unwrap()).boxed()
     }
 
     async fn get(&self, path: &str) -> Answer {

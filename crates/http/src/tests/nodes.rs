@@ -1,11 +1,20 @@
 //! The routes that need a node, with a scripted one.
 
-use futures::{SinkExt, StreamExt};
+use futures::SinkExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
-use yurta_model::{DriverInfo, ExecInput, ExecOutput, HostStats, Node, StreamFrame};
-use yurta_rpc::{AllocCall, Channel, Dial, Fault, FaultKind, Hello, NodeCall, Reply, ServerCall, ToNode};
+use yurta_model::api::AllocReadings;
+use yurta_model::{
+    AllocReport, AllocStats, CheckResult, ClientStatus, DriverInfo, ExecInput, ExecOutput, HostStats, Node,
+    ServiceRegistration, StreamFrame, TaskStats,
+};
+use yurta_rpc::{
+    AllocCall, Channel, Dial, Fault, FaultKind, Hello, NodeCall, Reply, ServerCall, SignedIdentity, ToNode,
+    Workload,
+};
+use yurta_state::Op;
 
 use super::protocol::fetch;
 use super::*;
@@ -29,12 +38,30 @@ async fn occupied_node(cluster: &Cluster) -> (LocalNode, String) {
             tokio::spawn(play_node(channel));
         }
     });
-    cluster.register(with(job("web", 1), "Type", json!("service"))).await;
+    let mut web = with(job("web", 1), "Type", json!("service"));
+    web["TaskGroups"][0]["Tasks"][0]["Actions"] =
+        json!([{"Name": "greet", "Command": "echo", "Args": ["hi"]}]);
+    cluster.register(web).await;
     let allocs = cluster.until("job/web/allocations", |allocs| allocs != &json!([])).await;
-    (
-        LocalNode { id, connection: watch::channel(Some(connection)).1 },
-        allocs[0]["ID"].as_str().unwrap().into(),
-    )
+    let measure = scripted_meter(&cluster.server.snapshot());
+    let node = LocalNode { id, connection: watch::channel(Some(connection)).1, measure };
+    (node, allocs[0]["ID"].as_str().unwrap().into())
+}
+
+/// Reads the only node, with its only allocation running and using 7 bytes.
+fn scripted_meter(state: &yurta_state::State) -> Measure {
+    let mut task = TaskStats::default();
+    task.resource_usage.memory_stats.rss = 7;
+    task.resource_usage.memory_stats.measured = vec!["RSS".into()];
+    let alloc = AllocReadings {
+        allocation: state.allocs().values().next().unwrap().clone(),
+        status: ClientStatus::Running,
+        stats: Some(AllocStats { tasks: [("main".into(), task)].into(), ..AllocStats::default() }),
+        ..AllocReadings::default()
+    };
+    let node = Node::clone(state.nodes().values().next().unwrap());
+    let readings = NodeReadings { node, host: Some(HostStats::default()), allocs: vec![alloc] };
+    Box::new(move |_, _| Box::pin(std::future::ready(readings.clone())))
 }
 
 async fn play_node(mut channel: Channel) -> Result<(), yurta_rpc::Error> {
@@ -52,6 +79,13 @@ async fn play_node(mut channel: Channel) -> Result<(), yurta_rpc::Error> {
             channel.send(&Reply::Ok(())).await?;
             let data = format!("{:?}", range.limit).into();
             channel.send(&Reply::Ok(StreamFrame { data, ..StreamFrame::default() })).await
+        }
+        NodeCall::Alloc(_, AllocCall::Checks) => {
+            channel.send(&Reply::Ok(vec![CheckResult { id: "c1".into(), ..CheckResult::default() }])).await
+        }
+        NodeCall::Alloc(_, AllocCall::Exec { command, .. }) if command == ["echo", "hi"] => {
+            channel.send(&Reply::Ok(())).await?;
+            channel.send(&Reply::Ok(ExecOutput::Exited(5))).await
         }
         NodeCall::Alloc(_, AllocCall::Exec { .. }) => {
             channel.send(&Reply::Ok(())).await?;
@@ -126,4 +160,85 @@ async fn a_client_only_agent_passes_on_requests_and_websockets() {
     }
     request.headers_mut().insert("origin", HeaderValue::from_static("http://elsewhere.test"));
     assert!(connect(request).await.unwrap_err().to_string().contains("403"));
+}
+
+#[tokio::test]
+async fn a_client_only_agent_serves_its_own_nodes_metrics() {
+    let cluster = Cluster::start().await;
+    let (node, id) = occupied_node(&cluster).await;
+    let text = fetch(cluster.listen(None, Some(node)).await, "metrics?format=prometheus").await;
+    let sample = |name: &str| text.lines().find(|line| line.starts_with(&format!("nomad_{name}{{")));
+    let values = ["client_allocated_memory", "client_unallocated_memory", "client_allocs_memory_rss"]
+        .map(|name| sample(name).unwrap().rsplit(' ').next().unwrap());
+    assert_eq!(values, ["300", "700", "7"]);
+    assert!(sample("client_allocs_cpu_allocated").unwrap().contains(&id));
+    assert_eq!([sample("client_allocs_memory_swap"), sample("nomad_job_status_dead")], [None, None]);
+}
+
+#[tokio::test]
+async fn an_action_runs_the_command_in_the_job_and_no_other() {
+    let cluster = Cluster::start().await;
+    let (_node, id) = occupied_node(&cluster).await;
+    assert_eq!(cluster.column("job/web/actions", "TaskName").await, json!(["main"]));
+    let query = format!("action?allocID={id}&task=main&command=%5B%22cat%22%5D&action");
+    cluster.get(&format!("job/web/{query}=other")).await.refused(404, "action \"other\"");
+    cluster.get(&format!("job/other/{query}=greet")).await.refused(400, "is not of");
+    let address = cluster.listen(Some(cluster.server.clone()), None).await;
+    let (url, stream) =
+        (format!("ws://{address}/v1/job/web/{query}=greet"), TcpStream::connect(address).await);
+    let (mut socket, _) = tokio_tungstenite::client_async(url, stream.unwrap()).await.unwrap();
+    assert_eq!(
+        socket.next().await.unwrap().unwrap(),
+        Message::text(r#"{"exited":true,"result":{"exit_code":5}}"#)
+    );
+}
+
+#[tokio::test]
+async fn services_are_listed_chosen_and_deleted() {
+    let cluster = Cluster::start().await;
+    let (node, id) = occupied_node(&cluster).await;
+    let instance = |name: &str| ServiceRegistration {
+        id: name.into(),
+        service_name: "shop".into(),
+        tags: vec![name.into(), "both".into()],
+        ..ServiceRegistration::default()
+    };
+    let (services, client_status) = (vec![instance("a"), instance("b")], ClientStatus::Running);
+    let report = AllocReport { id: id.parse().unwrap(), client_status, services, ..AllocReport::default() };
+    cluster.server.write(Op::ReportAllocs { node: node.id, reports: vec![report] }).await.unwrap();
+
+    let listed = json!([[{"ServiceName": "shop", "Tags": ["a", "b", "both"]}]]);
+    assert_eq!(cluster.column("services", "Services").await, listed);
+    assert_eq!(cluster.get("services?namespace=other").await.ok(), json!([]));
+    for path in ["service/shop", "job/web/services", &format!("allocation/{id}/services")] {
+        assert_eq!(cluster.column(path, "ID").await, json!(["a", "b"]), "{path}");
+    }
+    assert_eq!(cluster.column("service/shop?choose=1%7Ck&filter=b+in+Tags", "ID").await, json!(["b"]));
+    cluster.get("service/shop?choose=1").await.refused(400, "choose");
+    cluster.send("DELETE", "service/shop/a", ()).await.ok();
+    assert_eq!(cluster.send("DELETE", "service/shop/a", ()).await.status, 404);
+    assert_eq!(cluster.column("service/shop", "ID").await, json!(["b"]));
+    assert_eq!(cluster.get(&format!("allocation/{id}/checks")).await.ok()["c1"]["Status"], "pending");
+}
+
+#[tokio::test]
+async fn a_task_must_show_its_identity_with_every_request() {
+    let cluster = Cluster::start().await;
+    let (node, id) = occupied_node(&cluster).await;
+    cluster.listen(Some(cluster.server.clone()), None).await;
+    let connection = node.connection.borrow().clone().unwrap();
+    let workload = Workload { alloc: id.parse().unwrap(), task: "main".into() };
+    let sign = ServerCall::SignIdentity { workload, name: "default".into() };
+    let identity: SignedIdentity = connection.open(&sign).await.unwrap().reply().await.unwrap();
+
+    let mut tunnel = connection.open(&ServerCall::TaskHttp).await.unwrap().into_tunnel();
+    let bearer = format!("Authorization: Bearer {}", identity.jwt);
+    for header in [bearer.as_str(), "X-Nomad-Token: made.up.token", "Connection: close"] {
+        let request = format!("GET /v1/client/stats HTTP/1.1\r\nHost: task\r\n{header}\r\n\r\n");
+        tunnel.write_all(request.as_bytes()).await.unwrap();
+    }
+    let mut replies = String::new();
+    tunnel.read_to_string(&mut replies).await.unwrap();
+    let statuses: Vec<_> = replies.split("HTTP/1.1 ").filter_map(|reply| reply.get(..3)).collect();
+    assert_eq!(statuses, ["200", "403", "401"]);
 }

@@ -12,6 +12,8 @@ const NO_SUCH_ID: &str = "00000000-1111-2222-3333-444444444444";
 #[tokio::test]
 async fn no_route_blames_itself_for_a_bad_request() {
     let cluster = Cluster::start().await;
+    // Streams end at once.
+    cluster.shutdown.cancel();
     for route in ROUTES {
         let method = route.verb.methods().rsplit(' ').next().unwrap();
         for (name, rest, body) in [(NO_SUCH_ID, "", "{}"), ("é", "?index=x&filter=(", "[1"), ("a", "", "")] {
@@ -36,7 +38,7 @@ fn the_manual_lists_every_route() {
 #[tokio::test]
 async fn what_is_not_served_is_named() {
     let cluster = Cluster::start().await;
-    cluster.get("event/stream").await.refused(501, "the event stream");
+    cluster.get("quotas").await.refused(501, "quotas");
     cluster.get("acl/token/self").await.refused(400, "ACL support disabled");
     cluster.get("jobs?region=mars").await.refused(400, "No path to region");
     cluster.send("DELETE", "jobs", ()).await.refused(405, "GET, PUT, POST");

@@ -11,6 +11,7 @@ mod job;
 mod job_requests;
 mod node;
 mod nulls;
+mod operating;
 mod scale;
 mod search;
 
@@ -23,5 +24,6 @@ pub use job::*;
 pub use job_requests::*;
 pub use node::*;
 pub use nulls::*;
+pub use operating::*;
 pub use scale::*;
 pub use search::*;

@@ -8,11 +8,11 @@ use axum::http::header::{HOST, ORIGIN};
 use axum::http::{HeaderMap, StatusCode};
 use futures::stream::{SplitSink, SplitStream};
 use futures::{SinkExt, StreamExt};
-use yurta_model::ExecOutput;
 use yurta_model::api::{self, ExecInputFrame, ExecOutputFrame};
+use yurta_model::{AllocId, ExecOutput};
 use yurta_rpc::{AllocCall, Channel, ChannelReader, ChannelWriter};
 
-use super::ask_alloc;
+use super::ask_about;
 use crate::call::{Call, Reply};
 use crate::error::{ApiError, Result};
 
@@ -21,18 +21,22 @@ const MAX_MESSAGE_BYTES: usize = 4 << 20;
 const MAX_REASON_BYTES: usize = 123;
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub(crate) async fn exec(mut call: Call) -> Reply {
+pub(crate) async fn exec(call: Call) -> Reply {
+    let (query, alloc) = (&call.query, call.id()?);
+    let words = |text: &str| serde_json::from_str::<Vec<String>>(text).ok().filter(|words| !words.is_empty());
+    query.required("command")?;
+    let command = query.read("command", "a JSON list of one or more strings", words)?.unwrap_or_default();
+    start(call, alloc, command).await
+}
+
+/// Starts `command` in the task that the query names, and turns the request into its WebSocket.
+pub(crate) async fn start(mut call: Call, alloc: AllocId, command: Vec<String>) -> Reply {
     check_origin(&call.head.headers)?;
     let upgrade = WebSocketUpgrade::from_request_parts(&mut call.head, &()).await;
     let upgrade =
         upgrade.map_err(|reason| ApiError::invalid(format!("this route takes a WebSocket: {reason}")))?;
-    let query = &call.query;
-    let words = |text: &str| serde_json::from_str::<Vec<String>>(text).ok().filter(|words| !words.is_empty());
-    query.required("command")?;
-    let command = query.read("command", "a JSON list of one or more strings", words)?.unwrap_or_default();
-    let question =
-        AllocCall::Exec { task: query.required("task")?.to_owned(), command, tty: query.flag("tty")? };
-    let ((), channel) = ask_alloc(&call, question).await?;
+    let (task, tty) = (call.query.required("task")?.to_owned(), call.query.flag("tty")?);
+    let ((), channel) = ask_about(&call, alloc, AllocCall::Exec { task, command, tty }).await?;
     Ok(upgrade.max_message_size(MAX_MESSAGE_BYTES).on_upgrade(|socket| session(socket, channel)))
 }
 

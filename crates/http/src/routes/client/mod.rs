@@ -3,6 +3,7 @@
 pub(super) mod exec;
 pub(super) mod files;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use axum::http::StatusCode;
@@ -10,7 +11,7 @@ use axum::response::Response;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 use yurta_model::api::{RestartRequest, SignalRequest};
-use yurta_model::{AllocStats, HostStats, NodeId};
+use yurta_model::{AllocId, AllocStats, CheckResult, HostStats, NodeId};
 use yurta_rpc::{AllocCall, Channel, NodeCall};
 
 use super::allocations;
@@ -35,16 +36,26 @@ async fn ask_node<T: DeserializeOwned>(
 
 /// Asks about the allocation in the path.
 async fn ask_alloc<T: DeserializeOwned>(call: &Call, question: AllocCall) -> Result<(T, Channel)> {
-    let id = call.id()?;
+    ask_about(call, call.id()?, question).await
+}
+
+async fn ask_about<T: DeserializeOwned>(
+    call: &Call,
+    id: AllocId,
+    question: AllocCall,
+) -> Result<(T, Channel)> {
     let node = allocations::find(&call.server()?.snapshot(), id)?.node_id;
     ask_node(call, node, NodeCall::Alloc(id, question)).await
 }
 
-/// The node that the query names, or else the agent's own.
+/// The node that the query names, or else the calling task's, or else the agent's own.
 fn node_id(call: &Call) -> Result<NodeId> {
     let named = call.query.read("node_id", "the whole ID of a node", |text| text.parse().ok())?;
     let own = call.api.agent.node.as_ref().map(|node| node.id);
+    let state = call.server()?.snapshot();
+    let callers = call.workload.as_ref().and_then(|claims| state.allocs().get(&claims.alloc));
     named
+        .or(callers.map(|alloc| alloc.node_id))
         .or(own)
         .ok_or_else(|| ApiError::invalid("this agent runs no node: name one with the parameter `node_id`"))
 }
@@ -63,6 +74,11 @@ pub(crate) async fn alloc_stats(call: Call) -> Reply {
     let task = call.query.text("task").map(str::to_owned);
     let (stats, _): (AllocStats, _) = ask_alloc(&call, AllocCall::Stats { task }).await?;
     call.json(&stats)
+}
+
+pub(crate) async fn checks(call: Call) -> Reply {
+    let (results, _): (Vec<CheckResult>, _) = ask_alloc(&call, AllocCall::Checks).await?;
+    call.json(&results.iter().map(|result| (&result.id, result)).collect::<BTreeMap<_, _>>())
 }
 
 pub(crate) async fn collect_alloc(call: Call) -> Reply {

@@ -1,5 +1,6 @@
 //! Jobs.
 
+pub(super) mod actions;
 mod admission;
 pub(super) mod change;
 pub(super) mod read;
@@ -16,11 +17,11 @@ use yurta_state::{Applied, JobRecord, State};
 use crate::call::{Call, Reply};
 use crate::error::{ApiError, Result};
 
-fn find<'a>(state: &'a State, key: &JobKey) -> Result<&'a Arc<JobRecord>> {
+pub(super) fn find<'a>(state: &'a State, key: &JobKey) -> Result<&'a Arc<JobRecord>> {
     state.jobs().get(key).ok_or_else(|| ApiError::not_found("job", key))
 }
 
-fn flat(job: &JobRecord) -> FlatJob {
+pub(super) fn flat(job: &JobRecord) -> FlatJob {
     FlatJob::new(&job.current, job.status, job.modify_index)
 }
 

@@ -66,7 +66,7 @@ fn summarize(job: &JobRecord) -> JobSummary {
 }
 
 /// Answers about the job in the path. `index` is its last write that the answer depends on.
-async fn about(
+pub(super) async fn about(
     call: Call,
     index: fn(&JobRecord) -> Index,
     reply: impl FnOnce(&Call, &JobRecord) -> Reply,
@@ -82,11 +82,6 @@ pub(crate) async fn job(call: Call) -> Reply {
 
 pub(crate) async fn summary(call: Call) -> Reply {
     about(call, |job| job.summary_index, |call, job| call.json(&summarize(job))).await
-}
-
-/// Nodes register no services, so a job has none.
-pub(crate) async fn services(call: Call) -> Reply {
-    about(call, |job| job.current.create_index, |call, _| call.json_list(std::iter::empty::<()>())).await
 }
 
 pub(crate) async fn submission(call: Call) -> Reply {

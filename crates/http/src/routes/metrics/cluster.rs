@@ -1,0 +1,53 @@
+//! A server's gauges: jobs and evaluations.
+
+use yurta_config::Telemetry;
+use yurta_model::{EvalStatus, JobStatus, Timestamp};
+use yurta_state::{JobRecord, State};
+
+use super::gauges::{Gauges, count};
+
+pub(super) fn collect(gauges: &mut Gauges, state: &State, settings: &Telemetry) {
+    for job in state.jobs().values() {
+        if !(job.current.spec.dispatched && settings.disable_dispatched_job_summary_metrics) {
+            summary(gauges, job);
+        }
+    }
+    for status in [JobStatus::Pending, JobStatus::Running, JobStatus::Dead] {
+        let jobs = count(state.jobs().values(), |job| job.status == status);
+        gauges.set("nomad.job_status", &[], &[(status.as_str(), jobs)]);
+    }
+    evaluations(gauges, state, Timestamp::now());
+    gauges.set("raft", &[], &[("appliedIndex", state.index() as f64)]);
+}
+
+fn summary(gauges: &mut Gauges, job: &JobRecord) {
+    let spec = &job.current.spec;
+    for (group, counts) in &job.summary {
+        let mut labels = vec![("job", &*spec.id), ("namespace", &spec.namespace), ("task_group", group)];
+        if !spec.parent_id.is_empty() {
+            labels.push(("parent_id", &spec.parent_id));
+        }
+        let values = [
+            ("queued", counts.queued),
+            ("starting", counts.starting),
+            ("running", counts.running),
+            ("complete", counts.complete),
+            ("failed", counts.failed),
+            ("lost", counts.lost),
+            ("unknown", counts.unknown),
+        ];
+        gauges.set("nomad.job_summary", &labels, &values.map(|(name, count)| (name, count.into())));
+    }
+}
+
+fn evaluations(gauges: &mut Gauges, state: &State, now: Timestamp) {
+    let blocked = count(state.open_evals(), |eval| eval.status == EvalStatus::Blocked);
+    gauges.set("nomad.blocked_evals", &[], &[("total_blocked", blocked)]);
+    let pending = || state.open_evals().filter(|eval| eval.status == EvalStatus::Pending);
+    let (delayed, due): (Vec<_>, Vec<_>) = pending().partition(|eval| eval.wait_until > Some(now));
+    // One evaluation of each job is ready, and the job's others are pending behind it.
+    let ready = due.iter().map(|eval| eval.job_key()).collect::<std::collections::BTreeSet<_>>().len();
+    let values =
+        [("total_ready", ready), ("total_pending", due.len() - ready), ("total_waiting", delayed.len())];
+    gauges.set("nomad.broker", &[], &values.map(|(name, count)| (name, count as f64)));
+}
