@@ -6,8 +6,10 @@
 #[macro_use]
 mod words;
 
+mod acl;
 mod allocation;
 pub mod api;
+mod claims;
 mod deployment;
 pub mod encoding;
 mod evaluation;
@@ -15,6 +17,7 @@ mod exec;
 mod files;
 mod ids;
 mod job;
+mod keys;
 mod node;
 mod resources;
 mod scope;
@@ -24,13 +27,16 @@ mod task;
 mod time;
 mod variable;
 
+pub use acl::*;
 pub use allocation::*;
+pub use claims::*;
 pub use deployment::*;
 pub use evaluation::*;
 pub use exec::*;
 pub use files::*;
 pub use ids::*;
 pub use job::*;
+pub use keys::*;
 pub use node::*;
 pub use resources::*;
 pub use scope::*;
