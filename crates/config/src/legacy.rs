@@ -1,4 +1,4 @@
-//! Older spellings in `client.options`, which Nomad still honours.
+//! Older spellings in `client.options` and `client.template`, which Nomad still honours.
 
 use yurta_hcl::{Attribute, Block, Body, Label, Value};
 
@@ -21,6 +21,12 @@ const PLUGIN_OPTIONS: [(&str, &str, &str); 12] = [
 /// Renames old options, and moves those about a driver into a `plugin` block ahead of the file's own.
 pub(crate) fn modernise(mut file: Body) -> Body {
     let mut plugins: Vec<Block> = Vec::new();
+    let clients = file.blocks.iter_mut().filter(|block| block.kind == "client");
+    let templates =
+        clients.flat_map(|client| &mut client.body.blocks).filter(|block| block.kind == "template");
+    for setting in templates.flat_map(|template| &mut template.body.attributes) {
+        setting.name = setting.name.replace("function_blacklist", "function_denylist");
+    }
     let clients = file.blocks.iter_mut().filter(|block| block.kind == "client");
     for options in clients.flat_map(|client| &mut client.body.blocks).filter(|block| block.kind == "options")
     {
