@@ -161,6 +161,25 @@ mod tests {
     }
 
     #[test]
+    fn a_flag_that_would_do_nothing_is_refused() {
+        for line in [
+            "node status -stats",
+            "node status -short",
+            "node status -os ab",
+            "node status -self -allocs",
+            "job status -evals",
+            "job status -short -json web",
+            "job restart -no-shutdown-delay web",
+            "alloc status -json -stats ab",
+            "var lock -early-return -backoff 1s a true",
+        ] {
+            let words = ["yurta"].into_iter().chain(line.split(' ')).map(OsString::from);
+            assert!(root().try_get_matches_from(rewrite(&root(), words)).is_err(), "{line}");
+        }
+        assert_eq!(rewritten("node status -self -stats"), "node status --self --stats");
+    }
+
+    #[test]
     fn the_version_flag_is_the_version_command() {
         assert_eq!(rewritten("-v"), "version");
         assert_eq!(rewritten("inspect -version 2 web"), "inspect --version=2 web");

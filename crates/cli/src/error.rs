@@ -29,7 +29,7 @@ pub enum Error {
     #[error("unexpected JSON: {0}")]
     Json(#[from] serde_json::Error),
     #[error("the template failed: {0}")]
-    Template(#[from] gotmpl::TemplateError),
+    Template(#[from] yurta_template::Error),
     #[error("cannot use the terminal or a standard stream: {0}")]
     Console(#[from] io::Error),
 }

@@ -152,7 +152,7 @@ impl Format {
 
     fn render(&self, data: &impl Serialize) -> Result<String> {
         if let Some(template) = &self.template {
-            return Ok(gotmpl::execute(template, &gotmpl::to_value(data)?)?);
+            return crate::template::render(template, serde_json::to_value(data)?);
         }
         let mut json = Vec::new();
         let layout = serde_json::ser::PrettyFormatter::with_indent(b"    ");

@@ -16,6 +16,7 @@ mod lookup;
 mod monitor;
 mod render;
 mod spec;
+mod template;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;

@@ -5,7 +5,9 @@ use std::fmt::Display;
 use serde::de::DeserializeOwned;
 use yurta_client::{ALL_NAMESPACES, Call, Client, StatusCode};
 use yurta_model::api::{AllocStub, FullAllocation, JobStub, NodeStub};
-use yurta_model::{AllocId, DEFAULT_NAMESPACE, Deployment, Evaluation, Namespace, NodeId, NodePool};
+use yurta_model::{
+    AllocId, DEFAULT_NAMESPACE, Deployment, Evaluation, Namespace, NodeId, NodePool, RootKeyMeta,
+};
 
 use crate::error::{Error, Result};
 use crate::render::{self, View};
@@ -47,6 +49,7 @@ entry!(Deployment, "deployment", id, render::deployment::list);
 entry!(NodeStub, "node", id, |nodes: Vec<_>, view| render::node::list(&nodes, false, None, view));
 entry!(Namespace, "namespace", name, |namespaces, _| render::scope::namespaces(namespaces));
 entry!(NodePool, "node pool", name, |pools, _| render::scope::pools(pools));
+entry!(RootKeyMeta, "key", key_id, |keys: Vec<_>, view| render::operating::keys(&keys, view));
 
 /// The entry whose key is `prefix`, or else the only one whose key starts with it.
 fn choose<T: Entry>(prefix: &str, mut entries: Vec<T>) -> Result<T> {

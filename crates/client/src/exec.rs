@@ -14,7 +14,7 @@ use yurta_model::api::{self, ExecInputFrame, ExecOutputFrame};
 use yurta_model::{AllocId, ExecInput, ExecOutput};
 
 use crate::client::accepted;
-use crate::{Client, Error, Result};
+use crate::{Call, Client, Error, Result};
 
 type Socket = WebSocketStream<Upgraded>;
 
@@ -36,12 +36,25 @@ impl Client {
         command: &[String],
         tty: bool,
     ) -> Result<(ExecSender, ExecReceiver)> {
-        let (_, request) = self
-            .get::<()>(&["client", "allocation", &alloc.to_string(), "exec"])
-            .param("task", task)
-            .param("tty", tty)
-            .param("command", serde_json::Value::from(command))
-            .into_request()?;
+        let call = self.get(&["client", "allocation", &alloc.to_string(), "exec"]);
+        self.session(call.param("command", serde_json::Value::from(command)), task, tty).await
+    }
+
+    /// Starts one of the actions that the job defines for a running task.
+    pub async fn run_action(
+        &self,
+        job: &str,
+        alloc: AllocId,
+        task: &str,
+        action: &str,
+        tty: bool,
+    ) -> Result<(ExecSender, ExecReceiver)> {
+        let call = self.get(&["job", job, "action"]).param("action", action).param("allocID", alloc);
+        self.session(call, task, tty).await
+    }
+
+    async fn session(&self, call: Call<()>, task: &str, tty: bool) -> Result<(ExecSender, ExecReceiver)> {
+        let (_, request) = call.param("task", task).param("tty", tty).into_request()?;
         let request = request
             .header(CONNECTION, "Upgrade")
             .header(UPGRADE, "websocket")

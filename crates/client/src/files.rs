@@ -74,7 +74,7 @@ pub(crate) fn body(response: Response, address: String) -> ByteStream {
 }
 
 /// The data in a sequence of JSON frames, which may be cut anywhere.
-fn unframe(body: ByteStream) -> ByteStream {
+pub(crate) fn unframe(body: ByteStream) -> ByteStream {
     let next = |(mut body, mut buffer): (ByteStream, BytesMut)| async move {
         loop {
             match take_frame(&mut buffer)? {

@@ -21,4 +21,5 @@ pub use error::{Error, Result};
 pub use exec::{ExecReceiver, ExecSender};
 pub use files::{ByteStream, Position};
 pub use reqwest::StatusCode;
+pub use routes::operating::LogRequest;
 pub use transport::download;

@@ -122,6 +122,10 @@ pub(crate) fn find(name: &str) -> Option<&'static Function> {
     CATALOGUE.get(name).copied()
 }
 
+pub(crate) fn find_in_sprig(name: &str) -> Option<&'static Function> {
+    find(&[SPRIG_PREFIX, name].concat())
+}
+
 /// Every function's name, sorted.
 pub(crate) fn names() -> Vec<&'static str> {
     let mut names: Vec<_> = CATALOGUE.keys().map(String::as_str).collect();
@@ -133,7 +137,7 @@ pub(crate) fn names() -> Vec<&'static str> {
 pub(crate) fn closest(name: &str) -> Option<String> {
     let names = names();
     let other_case = names.iter().find(|known| known.eq_ignore_ascii_case(name)).map(ToString::to_string);
-    let prefixed = Some([SPRIG_PREFIX, name].concat()).filter(|prefixed| find(prefixed).is_some());
+    let prefixed = find_in_sprig(name).map(|_| [SPRIG_PREFIX, name].concat());
     other_case.or(prefixed).or_else(|| suggest(name, names))
 }
 

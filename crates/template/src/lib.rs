@@ -104,15 +104,30 @@ pub enum Outcome {
 impl Template {
     /// Reads a template, and stops at its first mistake.
     pub fn parse(text: &str, delimiters: &Delimiters<'_>) -> Result<Self, Error> {
+        Self::read(text, delimiters, false)
+    }
+
+    /// The same for a template of the command line, where sprig's functions need no prefix and come first.
+    pub fn parse_with_sprig(text: &str, delimiters: &Delimiters<'_>) -> Result<Self, Error> {
+        Self::read(text, delimiters, true)
+    }
+
+    fn read(text: &str, delimiters: &Delimiters<'_>, bare_sprig: bool) -> Result<Self, Error> {
         let source: Arc<str> = bytes::decode(text.as_bytes()).into();
-        let tree = syntax::parse(&source, delimiters).map_err(|error| error.in_source(&source))?;
+        let tree =
+            syntax::parse(&source, delimiters, bare_sprig).map_err(|error| error.in_source(&source))?;
         Ok(Self { source, tree: Arc::new(tree) })
     }
 
     /// Runs the template once, within fixed budgets of steps, depth and memory.
     pub fn render(&self, context: &Context<'_>) -> Rendering {
+        self.render_with(context, serde_json::Value::Null)
+    }
+
+    /// The same with `dot` as the value of `.`. Its whole numbers are integers, as a Go struct's would be.
+    pub fn render_with(&self, context: &Context<'_>, dot: serde_json::Value) -> Rendering {
         let runtime = runtime::Runtime::new(context, &self.tree);
-        let result = execute::to_text(&runtime, &self.tree.root, value::Value::Nil);
+        let result = execute::to_text(&runtime, &self.tree.root, encoding::json::convert(dot, true));
         let (used, missing) = runtime.into_queries();
         // Missing data is stood in for by empty values, so an error after it may not be a real one.
         let outcome = match result {

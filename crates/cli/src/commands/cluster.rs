@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use yurta_client::Client;
 
 use super::api::Api;
+use super::keyring::Root;
+use super::observe::Metrics;
 use crate::console::{finish, note};
 use crate::error::Exit;
 use crate::flags::{Detail, Format, Session};
@@ -50,6 +52,11 @@ pub(super) enum Operator {
     /// Inspect the servers' consensus group
     #[command(subcommand)]
     Raft(Raft),
+    /// Manage the cluster's root keys
+    #[command(subcommand)]
+    Root(Root),
+    /// Print an agent's metrics
+    Metrics(Metrics),
 }
 
 #[derive(Debug, clap::Subcommand)]
@@ -66,6 +73,8 @@ impl Operator {
     pub(super) async fn run(self, session: &Session) -> Exit {
         match self {
             Self::Api(args) => args.run(session).await,
+            Self::Root(command) => command.run(&session.client).await,
+            Self::Metrics(args) => args.run(&session.client).await,
             Self::Raft(Raft::ListPeers { stale }) => {
                 let call = session.client.raft_configuration().maybe("stale", stale.then_some(true));
                 finish(render::cluster::peers(&call.await?))

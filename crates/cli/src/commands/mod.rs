@@ -6,9 +6,12 @@ mod cluster;
 mod deployment;
 mod eval;
 mod job;
+mod keyring;
 mod namespace;
 mod node;
+mod observe;
 mod pool;
+mod service;
 mod status;
 mod var;
 
@@ -36,6 +39,8 @@ enum Tree {
     Node(Group<node::Command>),
     /// Manage namespaces
     Namespace(Group<namespace::Command>),
+    /// See which services are registered, and where
+    Service(Group<service::Command>),
     /// Manage variables
     Var(Group<var::Command>),
     /// Inspect servers
@@ -46,6 +51,8 @@ enum Tree {
     System(Group<cluster::System>),
     /// Show an agent's statistics
     AgentInfo(Leaf<cluster::AgentInfo>),
+    /// Stream an agent's log
+    Monitor(Leaf<observe::Monitor>),
     /// Describe whatever an ID or its prefix names
     Status(Leaf<status::Status>),
     /// Short for `job run`
@@ -60,6 +67,8 @@ enum Tree {
     Inspect(Leaf<job::Inspect>),
     /// Short for `job init`
     Init(Leaf<job::Init>),
+    /// Short for `job action`
+    Action(Leaf<alloc::Action>),
     /// Short for `alloc logs`
     Logs(Leaf<alloc::Logs>),
     /// Short for `alloc exec`
@@ -87,6 +96,7 @@ impl Command {
             Tree::Eval(Group { command, general }) => command.run(&general.session()?.client).await,
             Tree::Node(Group { command, general }) => command.run(&general.session()?).await,
             Tree::Namespace(Group { command, general }) => command.run(&general.session()?).await,
+            Tree::Service(Group { command, general }) => command.run(&general.session()?.client).await,
             Tree::Var(Group { command, general }) => command.run(&general.session()?).await,
             Tree::Server(Group { command, general }) => command.run(&general.session()?.client).await,
             Tree::Operator(Group { command, general }) => command.run(&general.session()?).await,
@@ -99,6 +109,8 @@ impl Command {
             Tree::Validate(Leaf { args, general }) => args.run(&general.session()?).await,
             Tree::Inspect(Leaf { args, general }) => args.run(&general.session()?.client).await,
             Tree::Init(Leaf { args, general }) => args.run(&general.session()?.client).await,
+            Tree::Monitor(Leaf { args, general }) => args.run(&general.session()?.client).await,
+            Tree::Action(Leaf { args, general }) => args.run(&general.session()?.client).await,
             Tree::Logs(Leaf { args, general }) => args.run(&general.session()?.client).await,
             Tree::Exec(Leaf { args, general }) => args.run(&general.session()?.client).await,
             Tree::Fs(Leaf { args, general }) => args.run(&general.session()?.client).await,

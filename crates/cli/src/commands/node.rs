@@ -58,6 +58,7 @@ impl Command {
 }
 
 #[derive(Debug, Default, clap::Args)]
+#[command(group = clap::ArgGroup::new("one").args(["node", "own"]).conflicts_with_all(["allocs", "os"]))]
 pub(super) struct Status {
     /// The node's ID or a prefix of it
     #[arg(conflicts_with_all = ["Paging", "quiet"])]
@@ -66,13 +67,13 @@ pub(super) struct Status {
     #[arg(long = "self", conflicts_with_all = ["node", "Paging", "quiet"])]
     own: bool,
     /// Show each core and disk of one node
-    #[arg(long)]
+    #[arg(long, requires = "one", conflicts_with = "Format")]
     stats: bool,
     /// Show only one node's state and allocations
-    #[arg(long, conflicts_with = "stats")]
+    #[arg(long, requires = "one", conflicts_with_all = ["stats", "Format"])]
     short: bool,
     /// List how many allocations run on each node
-    #[arg(long)]
+    #[arg(long, conflicts_with = "Format")]
     allocs: bool,
     /// List each node's operating system
     #[arg(long)]

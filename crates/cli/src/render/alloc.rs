@@ -59,11 +59,13 @@ pub(crate) fn short(full: &FullAllocation, view: &View) -> String {
 pub(crate) fn status(
     full: &FullAllocation,
     usage: Option<&AllocStats>,
+    services: Option<String>,
     with_stats: bool,
     view: &View,
 ) -> String {
     let alloc = &full.alloc;
-    let mut parts = vec![Some(facts(full, view)), section("Allocation Addresses:", addresses(alloc))];
+    let mut parts =
+        vec![Some(facts(full, view)), section("Allocation Addresses:", addresses(alloc)), services];
     for (name, state) in &alloc.task_states {
         let usage = usage.and_then(|usage| usage.tasks.get(name)).map(|task| &task.resource_usage);
         let hook = lifecycle(full, name).map(|hook| format!(" ({hook})")).unwrap_or_default();

@@ -10,6 +10,7 @@ pub(crate) mod diff;
 pub(crate) mod eval;
 pub(crate) mod job;
 pub(crate) mod node;
+pub(crate) mod operating;
 pub(crate) mod placement;
 pub(crate) mod plan;
 pub(crate) mod scope;

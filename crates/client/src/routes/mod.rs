@@ -2,5 +2,6 @@
 
 mod cluster;
 mod job;
+pub(crate) mod operating;
 mod scheduling;
 mod scope;

@@ -80,7 +80,7 @@ impl Client {
         self.variable_call(Method::DELETE, path).maybe("cas", expected)
     }
 
-    fn variable_call<T>(&self, method: Method, path: &str) -> Call<T> {
+    pub(super) fn variable_call<T>(&self, method: Method, path: &str) -> Call<T> {
         let segments: Vec<_> = ["var"].into_iter().chain(path.trim_matches('/').split('/')).collect();
         self.call(method, &segments)
     }

@@ -18,14 +18,20 @@ pub(crate) struct Style {
 /// Every number becomes a float, as in Go.
 pub(crate) fn read(text: &str, budget: &Budget) -> Fallible {
     pay_for_reading(text, budget)?;
-    serde_json::from_str(text).map(convert).map_err(|error| invalid(format!("bad JSON: {error}")))
+    serde_json::from_str(text)
+        .map(|json| convert(json, false))
+        .map_err(|error| invalid(format!("bad JSON: {error}")))
 }
 
-fn convert(json: Json) -> Value {
+pub(crate) fn convert(json: Json, integers: bool) -> Value {
+    let convert = |json| convert(json, integers);
     match json {
         Json::Null => Value::Nil,
         Json::Bool(value) => value.into(),
-        Json::Number(number) => number.as_f64().map_or(Value::Nil, Value::Float),
+        Json::Number(number) => match number.as_i64().filter(|_| integers) {
+            Some(whole) => Value::Int(whole),
+            None => number.as_f64().map_or(Value::Nil, Value::Float),
+        },
         Json::String(text) => text.into(),
         Json::Array(items) => Value::list(items.into_iter().map(convert)),
         Json::Object(entries) => Value::map(entries.into_iter().map(|(key, item)| (key, convert(item)))),

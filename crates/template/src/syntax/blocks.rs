@@ -12,6 +12,8 @@ pub(super) struct Parser<'a> {
     pub(super) scanner: Scanner<'a>,
     /// The variables in scope, other than `$`, innermost last.
     pub(super) variables: Vec<&'a str>,
+    /// Whether sprig's functions go by their own names, before any others.
+    pub(super) bare_sprig: bool,
     defined: BTreeMap<String, Vec<Node>>,
     depth: usize,
     in_range: bool,
@@ -24,13 +26,19 @@ enum Stop {
     Else(Position),
 }
 
-pub(crate) fn parse(source: &str, delimiters: &Delimiters<'_>) -> Result<Tree, Located> {
+pub(crate) fn parse(source: &str, delimiters: &Delimiters<'_>, bare_sprig: bool) -> Result<Tree, Located> {
     if source.len() > MAX_SOURCE {
         return Err(ErrorKind::from(Limit::Source).at(Position(0)));
     }
     let scanner = Scanner::new(source, *delimiters);
-    let mut parser =
-        Parser { scanner, variables: Vec::new(), defined: BTreeMap::new(), depth: 0, in_range: false };
+    let mut parser = Parser {
+        scanner,
+        variables: Vec::new(),
+        bare_sprig,
+        defined: BTreeMap::new(),
+        depth: 0,
+        in_range: false,
+    };
     match parser.nodes()? {
         (root, Stop::Eof) => Ok(Tree { root, defined: parser.defined }),
         (_, Stop::End(position)) => Err(syntax(position, "this `end` closes nothing")),

@@ -88,7 +88,9 @@ impl Parser<'_> {
             _ if self.scanner.eat("$") => self.variable(position),
             Some('"' | '`') => self.scanner.string().map(Term::Text),
             Some('\'') => self.scanner.character(),
-            Some(c) if is_word(c) => named(self.scanner.word()).map_err(|error| error.at(position)),
+            Some(c) if is_word(c) => {
+                named(self.scanner.word(), self.bare_sprig).map_err(|error| error.at(position))
+            }
             _ => Err(self.scanner.expected("a value or a function")),
         }
     }
@@ -103,11 +105,11 @@ impl Parser<'_> {
     }
 }
 
-fn named(name: &str) -> Result<Term, ErrorKind> {
+fn named(name: &str, bare_sprig: bool) -> Result<Term, ErrorKind> {
     match name {
         "nil" => Ok(Term::Nil),
         "true" | "false" => Ok(Term::Bool(name == "true")),
-        _ => match functions::find(name) {
+        _ => match bare_sprig.then(|| functions::find_in_sprig(name)).flatten().or(functions::find(name)) {
             Some(function) => Ok(Term::Function(Callee { name: name.into(), function })),
             None => {
                 Err(ErrorKind::UnknownFunction { name: name.into(), suggestion: functions::closest(name) })

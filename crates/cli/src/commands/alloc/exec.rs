@@ -26,6 +26,13 @@ pub(crate) struct Exec {
     /// The task, if there is more than one
     #[arg(long)]
     task: Option<String>,
+    #[command(flatten)]
+    terminal: Terminal,
+}
+
+/// How a command inside a task is joined to the standard streams.
+#[derive(Debug, clap::Args)]
+pub(super) struct Terminal {
     /// Pass on standard input [default: true]
     #[arg(long = "i", value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", value_parser = boolean)]
     interactive: Option<bool>,
@@ -39,14 +46,26 @@ pub(crate) struct Exec {
 
 impl Exec {
     pub(crate) async fn run(self, client: &Client) -> Exit {
-        let interactive = self.interactive.unwrap_or(true);
-        let tty = self.tty.unwrap_or(interactive && stdin().is_terminal() && stdout().is_terminal());
-        if tty && !(interactive && stdin().is_terminal()) {
-            return Err(Error::refused("-t needs -i, and a terminal as standard input"));
-        }
+        let tty = self.terminal.is_wanted()?;
         let (client, full) = self.target.find(client, self.task.as_deref()).await?;
         let task = target::task(&full, self.task.as_deref())?;
-        let (sender, receiver) = client.exec(full.alloc.id, &task, &self.command, tty).await?;
+        self.terminal.attach(client.exec(full.alloc.id, &task, &self.command, tty).await?, tty).await
+    }
+}
+
+impl Terminal {
+    /// Whether the command is to have a terminal.
+    pub(super) fn is_wanted(&self) -> Result<bool> {
+        let can_have = self.interactive != Some(false) && stdin().is_terminal();
+        match self.tty {
+            Some(true) if !can_have => Err(Error::refused("-t needs -i, and a terminal as standard input")),
+            asked => Ok(asked.unwrap_or(can_have && stdout().is_terminal())),
+        }
+    }
+
+    /// Carries a session to its end, and gives the command's exit code.
+    pub(super) async fn attach(self, (sender, receiver): (ExecSender, ExecReceiver), tty: bool) -> Exit {
+        let interactive = self.interactive.unwrap_or(true);
         let _raw = tty.then(RawMode::enter).transpose()?;
         let escape = if tty { self.escape } else { Escape::new(None) };
         let sending = async {

@@ -1,14 +1,16 @@
 //! `yurta alloc`.
 
+mod action;
 mod exec;
 mod files;
 mod target;
 
+pub(super) use action::Action;
 pub(super) use exec::Exec;
 pub(super) use files::{Fs, Logs};
 use yurta_client::Client;
 use yurta_model::ClientStatus;
-use yurta_model::api::{RestartRequest, SignalRequest};
+use yurta_model::api::{FullAllocation, RestartRequest, SignalRequest};
 
 use crate::console::{finish, note};
 use crate::error::{Exit, Result};
@@ -20,6 +22,15 @@ use crate::{lookup, render};
 pub(super) enum Command {
     /// Describe an allocation and its tasks
     Status(Status),
+    /// Show the latest result of each of an allocation's checks
+    Checks {
+        /// The allocation's ID or a prefix of it
+        allocation: String,
+        #[command(flatten)]
+        format: Format,
+        #[command(flatten)]
+        detail: Detail,
+    },
     /// Print a task's logs
     Logs(Logs),
     /// List or print an allocation's files
@@ -58,6 +69,10 @@ impl Command {
     pub(super) async fn run(self, client: &Client) -> Exit {
         match self {
             Self::Status(args) => args.run(client).await,
+            Self::Checks { allocation, format, detail } => {
+                let checks = client.allocation_checks(lookup::allocation_id(client, &allocation).await?);
+                format.show(checks, |checks| render::operating::checks(checks, &detail.view())).await
+            }
             Self::Logs(args) => args.run(client).await,
             Self::Fs(args) => args.run(client).await,
             Self::Exec(args) => args.run(client).await,
@@ -109,10 +124,10 @@ pub(super) struct Status {
     #[arg(required_unless_present = "Format")]
     allocation: Option<String>,
     /// Show only each task's latest event
-    #[arg(long, conflicts_with = "stats")]
+    #[arg(long, conflicts_with_all = ["stats", "Format"])]
     short: bool,
     /// Show each task's use of memory and CPU in detail
-    #[arg(long)]
+    #[arg(long, conflicts_with = "Format")]
     stats: bool,
     #[command(flatten)]
     format: Format,
@@ -139,21 +154,41 @@ impl Status {
         if self.short {
             return finish(render::alloc::short(&full, &view));
         }
-        let usage = match full.alloc.client_status {
-            ClientStatus::Running => measured(client.allocation_stats(full.alloc.id)).await,
-            _ => None,
+        let (usage, services) = match full.alloc.client_status {
+            ClientStatus::Running => {
+                tokio::join!(measured(client.allocation_stats(full.alloc.id)), services(&client, &full))
+            }
+            _ => (None, None),
         };
-        finish(render::alloc::status(&full, usage.as_ref(), self.stats, &view))
+        finish(render::alloc::status(&full, usage.as_ref(), services, self.stats, &view))
     }
+}
+
+/// The allocation's services and checks as text, if it has any.
+async fn services(client: &Client, full: &FullAllocation) -> Option<String> {
+    let group = full.job.spec.group(&full.alloc.task_group)?;
+    if group.services.is_empty() && group.tasks.iter().all(|task| task.services.is_empty()) {
+        return None;
+    }
+    let (instances, checks) = tokio::join!(
+        if_answered("the list of services", client.allocation_services(full.alloc.id)),
+        if_answered("the state of checks", client.allocation_checks(full.alloc.id)),
+    );
+    let text = render::operating::of_allocation(&instances.unwrap_or_default(), &checks.unwrap_or_default());
+    Some(text).filter(|text| !text.is_empty())
 }
 
 /// What a node measures, if it answers soon. A status is most needed when the node is in trouble.
 pub(super) async fn measured<T>(call: impl IntoFuture<Output = yurta_client::Result<T>>) -> Option<T> {
+    if_answered("resource usage", call).await
+}
+
+async fn if_answered<T>(what: &str, call: impl IntoFuture<Output = yurta_client::Result<T>>) -> Option<T> {
     const PATIENCE: std::time::Duration = std::time::Duration::from_secs(5);
     match tokio::time::timeout(PATIENCE, call).await {
-        Ok(Ok(stats)) => return Some(stats),
-        Ok(Err(error)) => note(format_args!("warning: resource usage is left out: {error}")),
-        Err(_) => note("warning: resource usage is left out: the node did not answer in time"),
+        Ok(Ok(answer)) => return Some(answer),
+        Ok(Err(error)) => note(format_args!("warning: {what} is left out: {error}")),
+        Err(_) => note(format_args!("warning: {what} is left out: no answer came in time")),
     }
     None
 }

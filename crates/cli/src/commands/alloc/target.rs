@@ -27,14 +27,22 @@ impl Target {
             return lookup::allocation(client, &self.allocation).await;
         }
         let (client, id) = lookup::job(client, &self.allocation).await?;
-        let allocs = client.job_allocations(&id, false).await?;
-        let picked =
-            candidates(&allocs, self.group.as_deref(), task).choose(&mut rand::rng()).map(|alloc| alloc.id);
-        let within = self.group.as_ref().map(|group| format!(" in group {group:?}")).unwrap_or_default();
-        let picked =
-            picked.ok_or_else(|| Error::refused(format!("job {id:?} has no allocations{within}")))?;
-        lookup::allocation(&client, &picked.to_string()).await
+        of_job(&client, &id, self.group.as_deref(), task).await
     }
+}
+
+/// Picks one of a job's allocations at random.
+pub(super) async fn of_job(
+    client: &Client,
+    id: &str,
+    group: Option<&str>,
+    task: Option<&str>,
+) -> Result<(Client, FullAllocation)> {
+    let allocs = client.job_allocations(id, false).await?;
+    let picked = candidates(&allocs, group, task).choose(&mut rand::rng()).map(|alloc| alloc.id);
+    let within = group.map(|group| format!(" in group {group:?}")).unwrap_or_default();
+    let picked = picked.ok_or_else(|| Error::refused(format!("job {id:?} has no allocations{within}")))?;
+    lookup::allocation(client, &picked.to_string()).await
 }
 
 /// The running allocations that suit, or else the newest one that does.

@@ -3,6 +3,7 @@
 mod change;
 mod history;
 mod init;
+mod restart;
 mod status;
 mod submit;
 
@@ -43,6 +44,10 @@ pub(super) enum Command {
     Stop(Stop),
     /// Start a stopped job
     Start(change::Start),
+    /// Restart or replace a job's allocations, a few at a time
+    Restart(restart::Restart),
+    /// Run one of the commands that a job defines, inside a task
+    Action(super::alloc::Action),
     /// Have the scheduler look at a job again
     Eval(change::Eval),
     /// Promote the canaries of a job's latest deployment
@@ -71,6 +76,8 @@ impl Command {
             Self::ScalingEvents(args) => args.run(client).await,
             Self::Stop(args) => args.run(client).await,
             Self::Start(args) => args.run(client).await,
+            Self::Restart(args) => args.run(client).await,
+            Self::Action(args) => args.run(client).await,
             Self::Eval(args) => args.run(client).await,
             Self::Promote(args) => args.run(client).await,
             Self::Init(args) => args.run(client).await,

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use yurta_client::{ALL_NAMESPACES, Client};
 
 use crate::console::finish;
-use crate::error::{Exit, Result};
+use crate::error::{Error, Exit, Result};
 use crate::flags::{Detail, Format, Listing, note_next_page, typed};
 use crate::{lookup, render};
 
@@ -15,10 +15,10 @@ pub(crate) struct Status {
     #[arg(conflicts_with = "Paging")]
     job: Option<String>,
     /// Show only the job itself
-    #[arg(long)]
+    #[arg(long, requires = "job", conflicts_with_all = ["evals", "all_allocs", "Format"])]
     short: bool,
     /// Also list its evaluations
-    #[arg(long)]
+    #[arg(long, requires = "job")]
     evals: bool,
     /// Also list the allocations of purged jobs that had this ID
     #[arg(long)]
@@ -58,6 +58,9 @@ impl Status {
         const AT_ONCE: usize = 4;
 
         if !self.listing.format.is_data() {
+            if self.all_allocs {
+                return Err(Error::refused("-all-allocs needs a job, -json or -t"));
+            }
             let with_namespaces = client.chosen_namespace() == Some(ALL_NAMESPACES);
             return self
                 .listing

@@ -1,5 +1,7 @@
 //! `yurta var`.
 
+mod lock;
+
 use std::io::{IsTerminal, stdout};
 
 use serde::Serialize;
@@ -22,6 +24,26 @@ const FILE: &[Key] = &[
     Key("modify_time", "ModifyTime", Shape::Integer),
     Key("items", "Items", Shape::Map),
 ];
+
+const EXAMPLE_HCL: &str = r#"# Store this with `yurta var put @FILE`. A path given there replaces this one.
+# A job's tasks can read nomad/jobs/JOB with no policy.
+path = "path/to/variable"
+
+# Values are strings, of 64 KiB in all.
+items {
+  key1 = "value 1"
+  key2 = "value 2"
+}
+"#;
+
+const EXAMPLE_JSON: &str = r#"{
+  "Path": "path/to/variable",
+  "Items": {
+    "key1": "value 1",
+    "key2": "value 2"
+  }
+}
+"#;
 
 #[derive(Debug, clap::Subcommand)]
 pub(super) enum Command {
@@ -46,6 +68,19 @@ pub(super) enum Command {
         #[command(flatten)]
         output: Output,
     },
+    /// Run a command while holding a variable's lock
+    Lock(lock::Lock),
+    /// Write an example of a variable's file
+    Init {
+        /// The file to create [default: spec.nv.hcl or spec.nv.json]
+        file: Option<String>,
+        /// The file's format
+        #[arg(long, default_value = "hcl", value_parser = ["hcl", "json"])]
+        out: String,
+        /// Print nothing
+        #[arg(long)]
+        quiet: bool,
+    },
     /// Delete a variable
     Purge {
         /// The variable's path
@@ -61,6 +96,16 @@ impl Command {
         let client = &session.client;
         match self {
             Self::Put(args) => args.run(session).await,
+            Self::Lock(args) => args.run(session).await,
+            Self::Init { file, out, quiet } => {
+                let file = file.unwrap_or_else(|| format!("spec.nv.{out}"));
+                input::create(&file, if out == "hcl" { EXAMPLE_HCL } else { EXAMPLE_JSON })?;
+                if quiet {
+                    Ok(exit::SUCCESS)
+                } else {
+                    finish(format_args!("Example variable specification written to {file}"))
+                }
+            }
             Self::Get { path, item, output } => get(client, &path, item, &output).await,
             Self::List { prefix, paging, output } => {
                 let reply = client.variables().maybe("prefix", prefix).page(&paging.page()).reply().await?;
@@ -76,6 +121,21 @@ impl Command {
                 finish(format_args!("Successfully purged variable {path:?}!"))
             }
         }
+    }
+}
+
+/// A whole variable, in the format that the file's name gives, or else in `format`, or else in JSON.
+fn from_file(file: &str, text: &str, format: Option<&str>, style: yurta_hcl::Style) -> Result<Variable> {
+    let is_hcl = file.ends_with(".hcl") || (!file.ends_with(".json") && format == Some("hcl"));
+    let whole = if is_hcl { spec::from_hcl(file, text, FILE, style)? } else { spec::from_json(file, text)? };
+    typed(whole.into())
+}
+
+/// A client in the variable's namespace, if it names one.
+fn client_of(variable: &Variable, session: &Session) -> Client {
+    match variable.meta.namespace.as_str() {
+        "" => session.client.clone(),
+        namespace => session.client.in_namespace(namespace),
     }
 }
 
@@ -95,8 +155,12 @@ fn explain_conflict(error: yurta_client::Error, path: &str) -> Error {
         return error.into();
     };
     match api::decode(message.as_bytes()) {
+        Ok(VariableMeta { lock: Some(_), .. }) => Error::refused(format!(
+            "variable {path:?} is locked, and is left as it is until its holder lets go"
+        )),
+        // Nomad gives the same answer for both.
         Ok(VariableMeta { modify_index: 0, .. }) => {
-            Error::refused(format!("variable {path:?} no longer exists"))
+            Error::refused(format!("variable {path:?} no longer exists, or is locked"))
         }
         Ok(VariableMeta { modify_index, modify_time, .. }) => Error::refused(format!(
             "variable {path:?} was written at {} and is left as it is; to go ahead, give -check-index={modify_index}",
@@ -194,12 +258,8 @@ impl Put {
     async fn run(self, session: &Session) -> Exit {
         let form = self.output.form(Form::None)?;
         let variable = self.variable(input::read_text, session.colours.diagnostics())?;
-        let VariableMeta { namespace, path, modify_index, .. } = &variable.meta;
-        let client = if namespace.is_empty() {
-            session.client.clone()
-        } else {
-            session.client.in_namespace(namespace)
-        };
+        let (VariableMeta { path, modify_index, .. }, client) =
+            (&variable.meta, client_of(&variable, session));
         if self.verbose {
             note(format_args!("Writing {} items to {path:?}", variable.items.len()));
         }
@@ -228,15 +288,7 @@ impl Put {
         let path = words.next_if(|word| source(word).is_none());
         let mut variable = Variable::default();
         if let Some(file) = words.next_if(|word| source(word).is_some()).and_then(source) {
-            let is_hcl =
-                file.ends_with(".hcl") || (!file.ends_with(".json") && self.format.as_deref() == Some("hcl"));
-            let text = read(&file)?;
-            let whole = if is_hcl {
-                spec::from_hcl(&file, &text, FILE, style)?
-            } else {
-                spec::from_json(&file, &text)?
-            };
-            variable = typed(whole.into())?;
+            variable = from_file(&file, &read(&file)?, self.format.as_deref(), style)?;
         }
         if let Some(path) = path.filter(|path| *path != variable.meta.path) {
             // An index in the file is that of the variable which it was copied from.
@@ -288,6 +340,14 @@ mod tests {
         assert_eq!(described(&["@db.hcl"], &hcl).unwrap(), variable);
         let copy = described(&["app/copy", "@db.hcl"], &hcl).unwrap();
         assert_eq!((copy.meta.path.as_str(), copy.meta.modify_index), ("app/copy", 0));
+    }
+
+    #[test]
+    fn both_examples_are_the_same_variable() {
+        assert_eq!(
+            described(&["@a.hcl"], EXAMPLE_HCL).unwrap(),
+            described(&["@a.json"], EXAMPLE_JSON).unwrap()
+        );
     }
 
     #[test]
