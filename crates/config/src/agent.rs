@@ -111,9 +111,13 @@ section! {
 }
 
 section! {
-    /// Access control. Loading refuses a configuration that turns it on.
+    /// Access control.
     pub struct Acl {
         enabled: bool = false,
+        /// The shortest life that a token may be given.
+        token_min_expiration_ttl: Duration = seconds(60),
+        /// The longest life that a token may be given, short of none at all.
+        token_max_expiration_ttl: Duration = seconds(24 * 3600),
     }
 }
 

@@ -10,7 +10,7 @@ const KEYS: &[(&str, &str)] = &[
     ),
     (
         "acl",
-        "policy_ttl replication_token role_ttl token_max_expiration_ttl token_min_expiration_ttl token_ttl",
+        "policy_ttl replication_token role_ttl token_ttl",
     ),
     (
         "autopilot",
@@ -65,7 +65,7 @@ const KEYS: &[(&str, &str)] = &[
     ),
     (
         "server",
-        "acl_token_gc_threshold authoritative_region csi_plugin_gc_threshold csi_volume_claim_gc_interval \
+        "authoritative_region csi_plugin_gc_threshold csi_volume_claim_gc_interval \
          csi_volume_claim_gc_threshold deploy_query_rate_limit enabled_schedulers encrypt \
          license_path log_file non_voting_server raft_multiplier raft_protocol \
          raft_snapshot_interval redundancy_zone rejoin_after_leave retry_interval retry_join retry_max \

@@ -29,6 +29,8 @@ section! {
         batch_eval_gc_threshold: Duration = hours(24),
         deployment_gc_threshold: Duration = hours(1),
         node_gc_threshold: Duration = hours(24),
+        /// How long an expired token is kept.
+        acl_token_gc_threshold: Duration = seconds(3600),
         /// The most allocations that one job may ask for. Zero is no limit.
         job_max_count: u64 = 50_000,
         job_default_priority: i64 = 50,

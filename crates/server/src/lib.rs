@@ -5,6 +5,7 @@
 //! the scheduler decides. They keep nothing that the state cannot give back, so a restart or a new leader is the
 //! ordinary path.
 
+mod authority;
 mod consensus;
 mod error;
 mod events;
@@ -22,6 +23,7 @@ mod workloads;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use authority::{AuthError, Identity, Principal};
 pub use error::{Fatal, StartError, StorageError, WriteError};
 pub use events::{Event, EventError, EventFilter, Events, Row, Subscription};
 pub use keyring::KeyringError;

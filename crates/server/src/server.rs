@@ -13,6 +13,7 @@ use yurta_model::api::{RaftConfiguration, RaftServer};
 use yurta_rpc::Tunnel;
 use yurta_state::{Applied, Op, SealedVariable, State};
 
+use crate::authority::Authority;
 use crate::consensus::{Consensus, Peer, Proposal, ServerId, Stores};
 use crate::events::Broker;
 use crate::keyring::Keyring;
@@ -48,6 +49,7 @@ pub(crate) struct Parts {
     pub tunnels: mpsc::Sender<(Tunnel, TunnelKind)>,
     waiting_tunnels: Mutex<mpsc::Receiver<(Tunnel, TunnelKind)>>,
     pub keyring: Keyring,
+    pub authority: Authority,
     pub leases: Leases,
     pub events: Arc<Broker>,
     tasks: TaskTracker,
@@ -82,6 +84,7 @@ impl Server {
             tunnels,
             waiting_tunnels: Mutex::new(waiting_tunnels),
             keyring,
+            authority: Authority::default(),
             leases: Leases::default(),
             events,
             tasks: TaskTracker::new(),

@@ -14,6 +14,8 @@ pub enum Topic {
     Namespaces,
     NodePools,
     Variables,
+    /// Policies, roles, tokens, auth methods and binding rules.
+    Acl,
     Services,
     Service {
         namespace: String,
@@ -59,6 +61,7 @@ impl Topic {
                 let one = Self::Service { namespace: key.namespace, name: key.name };
                 [Self::Services, one].into_iter().for_each(visit);
             }
+            Change::Acl => [Self::Acl].into_iter().for_each(visit),
             Change::Node(id) => [Self::Nodes, Self::Node(id)].into_iter().for_each(visit),
             Change::Namespace(_) => [Self::Namespaces].into_iter().for_each(visit),
             Change::NodePool(_) => [Self::NodePools].into_iter().for_each(visit),

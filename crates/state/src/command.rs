@@ -145,6 +145,8 @@ pub enum Op {
     /// Takes an instance out of the catalog, until its node reports it again.
     DeleteService(ServiceKey),
 
+    Acl(Box<crate::AclOp>),
+
     /// Removes what [`garbage`](crate::garbage) found, except for anything that has come back into use.
     Collect(Garbage),
 }

@@ -15,6 +15,7 @@ pub(crate) struct Indexes {
     /// How many allocations point to each job version.
     pub version_users: OrdMap<Index, u64>,
     pub services_by_alloc: Groups<AllocId, ServiceKey>,
+    pub secrets: crate::acl::Secrets,
     pub evals_by_job: Groups<JobKey, EvalId>,
     pub open_evals: Groups<JobKey, EvalId>,
     pub deployments_by_job: Groups<JobKey, DeploymentId>,
@@ -30,6 +31,7 @@ impl Indexes {
         for (key, service) in tables.services.range(..) {
             indexes.services_by_alloc.set(&service.alloc_id, key.clone(), true);
         }
+        tables.acl.tokens.values().for_each(|token| indexes.secrets.track(token, true));
         indexes
     }
 

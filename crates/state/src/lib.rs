@@ -3,6 +3,7 @@
 //! [`apply`] is the only way to change a [`State`]. It is deterministic and never panics: times and random
 //! bits arrive inside the [`Command`], so every server that applies the same log has the same state.
 
+mod acl;
 mod apply;
 mod command;
 mod garbage;
@@ -16,6 +17,7 @@ mod table;
 mod tests;
 mod usage;
 
+pub use acl::{AclOp, AclTables};
 pub use apply::apply;
 pub use command::{Command, DeploymentAction, Op, Registration};
 pub use garbage::{Garbage, Retention, garbage};

@@ -45,6 +45,8 @@ pub enum Change {
         job: JobKey,
         alloc: AllocId,
     },
+    /// A policy, role, token, auth method or binding rule.
+    Acl,
     Node(NodeId),
     Namespace(String),
     NodePool(String),

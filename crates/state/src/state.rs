@@ -37,6 +37,7 @@ pub(crate) struct Tables {
     pub variables: Table<(String, String), SealedVariable>,
     /// When each removed root key was removed.
     pub retired_keys: Table<String, Timestamp>,
+    pub acl: crate::AclTables,
     pub services: Table<ServiceKey, ServiceRegistration>,
 }
 

@@ -123,6 +123,7 @@ pub(super) fn kind_of(op: &Op) -> Option<&'static str> {
         | Op::AcquireLock { .. }
         | Op::ReleaseLock { .. }
         | Op::ResealVariables(_)
+        | Op::Acl(_)
         | Op::RetireKey(_) => return None,
     })
 }
@@ -165,7 +166,7 @@ fn row_of(change: &Change, before: &State, after: &State) -> Option<(Row, bool)>
         Change::Service { key, .. } => {
             latest(before.services(), after.services(), key).map(|(row, gone)| (Row::Service(row), gone))
         }
-        Change::Namespace(_) | Change::Variable { .. } => None,
+        Change::Acl | Change::Namespace(_) | Change::Variable { .. } => None,
     }
 }
 

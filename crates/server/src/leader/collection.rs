@@ -1,16 +1,19 @@
 //! Removes what has been finished for long enough.
 
+use std::time::Duration;
+
 use yurta_config::ServerConfig;
 use yurta_model::Timestamp;
-use yurta_state::{Op, Retention};
+use yurta_state::{AclOp, Op, Retention};
 
 use crate::{Server, WriteError, off_thread};
 
 /// With some thousands of things to a batch, this clears millions. Any more wait for the next collection.
 const MOST_BATCHES: usize = 1000;
+const TOKENS_TO_A_BATCH: usize = 4096;
 
 impl Server {
-    /// Removes finished jobs, evaluations, allocations and deployments, and nodes that are down. With `force` it
+    /// Removes finished jobs, evaluations, allocations and deployments, nodes that are down, and expired tokens. With `force` it
     /// does not wait for them to reach the configured ages.
     pub async fn collect_garbage(&self, force: bool) -> Result<(), WriteError> {
         let keep = if force { Retention::default() } else { retention(&self.0.config.server) };
@@ -21,6 +24,18 @@ impl Server {
             if garbage.is_empty() || self.write(Op::Collect(garbage)).await?.changes.is_empty() {
                 break;
             }
+        }
+        self.collect_tokens(if force { Duration::ZERO } else { self.0.config.server.acl_token_gc_threshold })
+            .await
+    }
+
+    /// An expired token is kept for a while, so that its holder is told why it is refused.
+    async fn collect_tokens(&self, keep: Duration) -> Result<(), WriteError> {
+        let (state, cutoff) = (self.snapshot(), Timestamp::now() - yurta_job::Duration::from(keep));
+        let expired = state.acl().tokens.values().filter(|token| token.is_expired(cutoff));
+        let accessors: Vec<_> = expired.map(|token| token.accessor_id.clone()).collect();
+        for batch in accessors.chunks(TOKENS_TO_A_BATCH) {
+            self.write(Op::Acl(AclOp::DeleteTokens(batch.to_vec()).into())).await?;
         }
         Ok(())
     }

@@ -61,7 +61,7 @@ fn variable_of(change: &Change) -> Option<(String, String)> {
 }
 
 /// Sleeps until about `time`, or for ever if there is none. It may return early.
-async fn sleep_until(time: Option<Timestamp>) {
+pub(crate) async fn sleep_until(time: Option<Timestamp>) {
     match time {
         Some(time) => tokio::time::sleep((time - Timestamp::now()).to_std().min(LONGEST_SLEEP)).await,
         None => std::future::pending().await,

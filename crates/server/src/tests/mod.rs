@@ -1,5 +1,6 @@
 //! A real server in a temporary folder, and nodes that only speak the protocol.
 
+mod authority;
 mod durability;
 mod events;
 pub(crate) mod fixtures;

@@ -8,7 +8,7 @@ use super::*;
 use crate::{IdentityError, KeyringError, TunnelKind};
 
 /// Node 1, running a task with two identities.
-async fn running(server: &Server) -> (FakeNode, Workload) {
+pub(super) async fn running(server: &Server) -> (FakeNode, Workload) {
     let (mut node, mut job) = (FakeNode::join(server, 1).await, job("web", 1));
     let identity = |name: &str, audience: &str| Identity {
         name: name.into(),
@@ -28,17 +28,21 @@ async fn tell(server: &Server, report: AllocReport) {
     server.write(Op::ReportAllocs { node: node(1).id, reports: vec![report] }).await.unwrap();
 }
 
-async fn sign(connection: &Connection, workload: &Workload, name: &str) -> Result<SignedIdentity, FaultKind> {
+pub(super) async fn sign(
+    connection: &Connection,
+    workload: &Workload,
+    name: &str,
+) -> Result<SignedIdentity, FaultKind> {
     let call = ServerCall::SignIdentity { workload: workload.clone(), name: name.into() };
     connection.open(&call).await.unwrap().reply().await.map_err(|fault| fault.kind)
 }
 
-async fn watch(connection: &Connection, workload: &Workload, query: DataQuery) -> Channel {
+pub(super) async fn watch(connection: &Connection, workload: &Workload, query: DataQuery) -> Channel {
     connection.open(&ServerCall::Watch { workload: workload.clone(), query }).await.unwrap()
 }
 
 /// The next answer, in a few words.
-async fn told(channel: &mut Channel) -> Result<Vec<String>, FaultKind> {
+pub(super) async fn told(channel: &mut Channel) -> Result<Vec<String>, FaultKind> {
     let reply: Reply<DataAnswer> = tokio::time::timeout(PATIENCE, channel.reply()).await.unwrap();
     Ok(match reply.map_err(|fault| fault.kind)? {
         DataAnswer::Variable(variable) => {

@@ -2,13 +2,13 @@
 
 use yurta_job::{Job, Task};
 use yurta_model::{AllocId, Allocation};
-use yurta_rpc::{DataQuery, Fault, FaultKind, Reply, Workload};
+use yurta_rpc::{Fault, FaultKind, Reply, Workload};
 use yurta_state::State;
 
 use crate::nodes::Caller;
 
 /// A task that may be running.
-pub(super) struct Subject<'a> {
+pub(crate) struct Subject<'a> {
     pub alloc: &'a Allocation,
     pub job: &'a Job,
     pub task: &'a Task,
@@ -16,7 +16,7 @@ pub(super) struct Subject<'a> {
 
 impl<'a> Subject<'a> {
     /// An allocation that was asked to stop still counts: its tasks drain, and its poststop tasks have yet to run.
-    pub(super) fn find(state: &'a State, alloc: AllocId, task: &str) -> Option<Self> {
+    pub(crate) fn find(state: &'a State, alloc: AllocId, task: &str) -> Option<Self> {
         let alloc = state.allocs().get(&alloc).filter(|alloc| !alloc.client_status.is_terminal())?;
         let job = &state.version_of(alloc)?.spec;
         let task = job.group(&alloc.task_group)?.tasks.iter().find(|known| known.name == task)?;
@@ -35,8 +35,8 @@ impl<'a> Subject<'a> {
         })
     }
 
-    /// Decides whether the task may read what it asks for. Without ACLs, as through the API, it may read anything.
-    pub(super) fn may_read(&self, _query: &DataQuery) -> Reply<()> {
-        Ok(())
+    /// The job that policies and variables know it by: for one that another job launched, that other one.
+    pub(crate) fn job_id(&self) -> &'a str {
+        if self.job.parent_id.is_empty() { &self.job.id } else { &self.job.parent_id }
     }
 }

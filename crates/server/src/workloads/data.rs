@@ -23,7 +23,7 @@ pub(crate) async fn serve_watch(
     let mut session = caller.node.subscribe();
     let push = async {
         let namespace = server.snapshot().allocs().get(&workload.alloc).map(|alloc| alloc.namespace.clone());
-        let mut watch = server.watch([Topic::Alloc(workload.alloc), topic(query, namespace)]);
+        let mut watch = server.watch([Topic::Alloc(workload.alloc), Topic::Acl, topic(query, namespace)]);
         let mut told = None;
         loop {
             let answer = answer(server, caller, workload, query);
@@ -54,9 +54,17 @@ fn topic(query: &DataQuery, own_namespace: Option<String>) -> Topic {
 fn answer(server: &Server, caller: &Caller, workload: &Workload, query: &DataQuery) -> Reply<DataAnswer> {
     let state = server.snapshot();
     let subject = Subject::of_caller(&state, caller, workload)?;
-    subject.may_read(query)?;
+    let permissions = server.0.config.acl.enabled.then(|| server.0.authority.of_workload(&state, &subject).1);
+    let may = |namespace: &str, path: &str, capability| {
+        permissions.as_ref().is_none_or(|permissions| permissions.on_variable(namespace, path, capability))
+    };
     let own = &subject.alloc.namespace;
     Ok(match query {
+        DataQuery::Variable { namespace, path } if !may(namespace, path, yurta_acl::Variable::Read) => {
+            let reason =
+                "Permission denied: attach a policy that reads it to the job, with `acl policy apply -job`";
+            return Err(Fault::new(FaultKind::Forbidden, reason));
+        }
         DataQuery::Variable { namespace, path } => {
             let sealed = state.variables().get(&(namespace.clone(), path.clone()));
             let opened = sealed.map(|sealed| server.open(sealed)).transpose();
@@ -68,6 +76,7 @@ fn answer(server: &Server, caller: &Caller, workload: &Workload, query: &DataQue
         DataQuery::Variables { namespace, prefix } => {
             let from = state.variables().range((namespace.clone(), prefix.clone())..);
             let rows = from.take_while(|(key, _)| key.0 == *namespace && key.1.starts_with(prefix));
+            let rows = rows.filter(|((_, path), _)| may(namespace, path, yurta_acl::Variable::List));
             DataAnswer::Variables(rows.map(|(_, sealed)| unlocked(&sealed.meta)).collect())
         }
         DataQuery::Service { name } => DataAnswer::Service(

@@ -66,19 +66,20 @@ pub(crate) async fn sign_identity(
 }
 
 fn claims(config: &AgentConfig, subject: &Subject, name: &str, now: Timestamp) -> Option<Claims> {
-    let Subject { alloc, job, task } = subject;
+    let Subject { alloc, task, .. } = subject;
     let identity =
         std::iter::once(&task.identity).chain(&task.identities).find(|known| known.name == name)?;
-    let job_id = if job.parent_id.is_empty() { &job.id } else { &job.parent_id };
+    let job_id = subject.job_id();
     let vault = task.vault.as_ref().filter(|vault| name.strip_prefix("vault_") == Some(&vault.cluster));
     Some(Claims {
         namespace: alloc.namespace.clone(),
-        job_id: job_id.clone(),
+        job_id: job_id.to_owned(),
         alloc: alloc.id,
         task: task.name.clone(),
         vault_role: vault.map(|vault| vault.role.clone()).unwrap_or_default(),
         vault_namespace: vault.map(|vault| vault.namespace.clone()).unwrap_or_default(),
-        sub: [&config.region, &alloc.namespace, job_id, &alloc.task_group, &task.name, name].join(":"),
+        sub: [config.region.as_str(), &alloc.namespace, job_id, &alloc.task_group, &task.name, name]
+            .join(":"),
         aud: identity.audience.clone(),
         iss: config.server.oidc_issuer.clone().filter(|issuer| !issuer.is_empty()),
         jti: Uuid::new_v4().to_string(),

@@ -2,6 +2,7 @@
 //!
 //! Each operation makes all of its checks before its first write, so a refused command changes nothing.
 
+mod acl;
 mod allocs;
 mod collect;
 mod deployments;
@@ -96,6 +97,7 @@ impl Write<'_> {
             Op::ResealVariables(variables) => self.reseal_variables(variables),
             Op::RetireKey(id) => self.retire_key(id),
             Op::DeleteService(key) => self.delete_service(&key),
+            Op::Acl(op) => self.apply_acl(*op),
             Op::Collect(garbage) => {
                 self.collect(garbage);
                 Ok(())

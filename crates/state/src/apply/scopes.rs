@@ -86,7 +86,12 @@ fn check_not_built_in(pool: &str) -> Result<(), Refusal> {
     Ok(())
 }
 
-fn check_labels(noun: &str, name: &str, punctuation: &str, description: &str) -> Result<(), Refusal> {
+pub(super) fn check_labels(
+    noun: &str,
+    name: &str,
+    punctuation: &str,
+    description: &str,
+) -> Result<(), Refusal> {
     let allowed = |c: char| c.is_ascii_alphanumeric() || punctuation.contains(c);
     if !(1..=MAX_NAME).contains(&name.len()) || !name.chars().all(allowed) {
         return Err(Refusal::Invalid(format!(

@@ -1,5 +1,6 @@
 //! Drives `apply` as a server would.
 
+mod acl;
 mod allocs;
 mod deployments;
 mod garbage;
