@@ -129,3 +129,13 @@ fn running_out_of_memory_is_reported_as_that() {
     let alloc = agent.wait_alloc("greedy", "failed");
     assert_eq!(events(&agent, &alloc, "Terminated")[0]["Details"]["oom_killed"], "true");
 }
+
+#[test]
+fn a_burst_is_copied_whole_or_its_log_says_that_it_was_not() {
+    let (image, agent) = (Image::new("yurta-test-burst"), docker_agent());
+    let script = "echo 0; until [ -s /alloc/logs/main.stdout.0 ]; do sleep 0.1; done; seq 300000";
+    agent.submit(&batch("burst", &container(&image, script, "", "")));
+    let alloc = agent.wait_alloc("burst", "complete");
+    let is_whole = agent.cat(&alloc, "alloc/logs/main.stdout.0").lines().count() == 300_001;
+    assert!(is_whole || agent.cat(&alloc, "alloc/logs/main.stderr.0").contains("may be missing"));
+}

@@ -68,18 +68,6 @@ pub enum Propagation {
     Bidirectional,
 }
 
-impl Propagation {
-    /// Reads a `propagation_mode`.
-    pub fn from_mode(mode: &str) -> Option<Self> {
-        match mode {
-            "" | "private" => Some(Self::Private),
-            "host-to-task" => Some(Self::HostToTask),
-            "bidirectional" => Some(Self::Bidirectional),
-            _ => None,
-        }
-    }
-}
-
 /// A network namespace that the tasks of an allocation share.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct GroupNetwork {
