@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU16, Ordering};
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
-use yurta_testkit::{Agent, IDLE, Signal, alive, items, service, task, text, wait_for, wait_until};
+use yurta_testkit::{Agent, IDLE, Signal, alive, items, service, signal, task, text, wait_for, wait_until};
 
 use crate::agent;
 
@@ -105,6 +105,7 @@ fn services_are_registered_and_leave_before_the_shutdown_delay() {
     });
     wait_event(&agent, &alloc, "main", "shutdown_delay");
     assert!(alive(pid));
+    signal(pid, Signal::KILL);
 }
 
 #[test]

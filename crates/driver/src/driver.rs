@@ -58,6 +58,16 @@ pub trait RunningTask: Send + Sync {
         None
     }
 
+    /// Whether others are meant to reach the task at that address, rather than through the host.
+    fn advertises_address(&self) -> bool {
+        false
+    }
+
+    /// The ports inside the task, by label, that its driver's own configuration gives.
+    fn port_map(&self) -> BTreeMap<String, u16> {
+        BTreeMap::new()
+    }
+
     /// Waits until the task has ended and all of its output is in the log files.
     ///
     /// It may be cancelled, and called again or by several callers.

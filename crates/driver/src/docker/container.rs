@@ -1,5 +1,6 @@
 //! A task's container, as the agent holds it.
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::time::Duration;
 
@@ -34,6 +35,8 @@ pub(super) struct Record {
     pub(super) image: String,
     pub(super) image_was_fetched: bool,
     pub(super) advertise_ipv6: bool,
+    #[serde(default)]
+    pub(super) port_map: BTreeMap<String, u16>,
     /// Added once the container is known to have started.
     pub(super) started_at: Option<Timestamp>,
 }
@@ -55,6 +58,7 @@ pub(super) struct Container {
     started_at: Timestamp,
     stop_signal: Option<String>,
     address: Option<IpAddr>,
+    advertises_address: bool,
     ending: Ending,
     meter: Meter,
 }
@@ -63,6 +67,8 @@ impl Container {
     /// Begins to watch a container that has started. `found` is empty if it has been removed since.
     pub(super) fn attach(parts: Parts, started_at: Timestamp, found: ContainerInspectResponse) -> Self {
         let networks = found.network_settings.and_then(|settings| settings.networks).unwrap_or_default();
+        // Addresses on the engine's default network mean nothing outside this machine.
+        let advertises_address = parts.record.advertise_ipv6 || !networks.contains_key("bridge");
         let address = networks.into_values().filter_map(|network| {
             let chosen =
                 if parts.record.advertise_ipv6 { network.global_ipv6_address } else { network.ip_address };
@@ -72,6 +78,7 @@ impl Container {
             started_at,
             stop_signal: found.config.and_then(|config| signal_name(&config.stop_signal?)),
             address: address.min(),
+            advertises_address,
             ending: Ending::of(watch(
                 parts.docker.clone(),
                 parts.record.container.clone(),
@@ -99,6 +106,14 @@ impl RunningTask for Container {
 
     fn address(&self) -> Option<IpAddr> {
         self.address
+    }
+
+    fn advertises_address(&self) -> bool {
+        self.advertises_address && self.address.is_some()
+    }
+
+    fn port_map(&self) -> BTreeMap<String, u16> {
+        self.parts.record.port_map.clone()
     }
 
     async fn wait(&self) -> Exit {

@@ -86,6 +86,7 @@ impl DockerDriver {
             image: image.id.clone(),
             image_was_fetched: image.fetched,
             advertise_ipv6: task.network.advertise_ipv6_address,
+            port_map: task.network.port_map.clone(),
             started_at: None,
         };
         records::write(&id.state_dir, RECORD, &record)

@@ -1,5 +1,6 @@
 //! Where a service is advertised, and where a check is aimed.
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use yurta_job::AddressMode;
@@ -15,6 +16,10 @@ pub(super) struct Addresses {
     pub(super) network: Option<NetworkStatus>,
     /// The one that the task's driver reports.
     pub(super) driver: Option<IpAddr>,
+    /// Whether the driver wants that one advertised.
+    pub(super) prefers_driver: bool,
+    /// The ports that the driver maps itself, which win over `to`.
+    pub(super) driver_ports: BTreeMap<String, u16>,
 }
 
 /// A host and a port. The port is zero if none was asked for.
@@ -39,10 +44,11 @@ pub(super) enum Error {
 impl Addresses {
     /// Resolves `port`, a label or a number. An `address` that is not empty takes the place of the host.
     pub(super) fn find(&self, mode: AddressMode, address: &str, port: &str) -> Result<Endpoint, Error> {
-        let own = self.own(mode)?;
+        let follows_driver = mode == AddressMode::Auto && address.is_empty() && self.prefers_driver;
+        let own = self.own(if follows_driver { AddressMode::Driver } else { mode })?;
         let mapping = self.ports.iter().find(|mapping| mapping.label == port);
         let number = match mapping {
-            Some(mapping) if own.is_some() => mapping.inner(),
+            Some(mapping) if own.is_some() => self.driver_ports.get(port).copied().unwrap_or(mapping.inner()),
             Some(mapping) => mapping.value,
             None if port.is_empty() => 0,
             None => {
@@ -109,6 +115,17 @@ mod tests {
         ] {
             assert_eq!(all.find(mode, address, port).unwrap().to_string(), expected);
         }
+    }
+
+    #[test]
+    fn auto_follows_a_driver_that_asks_for_it() {
+        let (driver, driver_ports) = (Some([172, 18, 0, 2].into()), [("http".into(), 8080)].into());
+        let all = Addresses { driver, prefers_driver: true, driver_ports, ..on_host() };
+        let find = |mode, address| all.find(mode, address, "http").unwrap().to_string();
+        assert_eq!(
+            [find(Auto, ""), find(Auto, "a"), find(Host, "")],
+            ["172.18.0.2:8080", "a:20080", "10.0.0.2:20080"]
+        );
     }
 
     #[test]

@@ -111,10 +111,13 @@ fn addresses(owner: &Handle, allocation: &Allocation, situation: &Situation) -> 
         resources.tasks.get(&owner.name).map(|it| task::mappings(&it.networks)).unwrap_or_default();
     ports.extend(resources.shared.ports.iter().cloned());
     let host = owner.alloc.context.node.borrow().attributes.get("unique.network.ip-address").cloned();
+    let run = owner.running();
     Addresses {
         host: host.unwrap_or_default(),
         ports,
         network: situation.network.clone(),
-        driver: owner.running().and_then(|run| run.address()),
+        driver: run.as_ref().and_then(|run| run.address()),
+        prefers_driver: run.as_ref().is_some_and(|run| run.advertises_address()),
+        driver_ports: run.map(|run| run.port_map()).unwrap_or_default(),
     }
 }
