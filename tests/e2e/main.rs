@@ -6,6 +6,7 @@ mod changes;
 mod crashes;
 mod identity;
 mod jobs;
+mod operating;
 mod services;
 mod stored;
 mod tasks;
