@@ -31,6 +31,26 @@ pub struct TaskState {
     pub finished_at: Option<Timestamp>,
     /// Oldest first.
     pub events: Vec<TaskEvent>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub yurta: Option<TaskNotes>,
+}
+
+/// What Yurta tells of a task beyond what Nomad does.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase", default)]
+pub struct TaskNotes {
+    /// The `meta` that has changed since the task started, and that it will see at its next start.
+    pub waiting_meta: Vec<WaitingValue>,
+}
+
+/// A variable that the running process has with another value, or lacks.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase", default)]
+pub struct WaitingValue {
+    /// Such as `NOMAD_META_owner`.
+    pub name: String,
+    /// `None` if the variable will be unset.
+    pub value: Option<String>,
 }
 
 /// One thing that happened to a task.

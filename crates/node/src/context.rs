@@ -9,6 +9,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use yurta_config::ClientConfig;
 use yurta_driver::Drivers;
+use yurta_rpc::Connection;
 
 use crate::os::machine::CpuTimes;
 use crate::outbox::Outbox;
@@ -34,11 +35,14 @@ pub(crate) struct Context {
     pub(crate) drivers: Drivers,
     /// The latest fingerprint.
     pub(crate) node: watch::Sender<yurta_model::Node>,
+    /// The connection to a server, while the node is registered through it.
+    pub(crate) connection: watch::Sender<Option<Connection>>,
     pub(crate) outbox: Outbox,
     /// Wakes the garbage collector.
     pub(crate) garbage: Notify,
     /// The previous reading of the processor, which host statistics are measured from.
     pub(crate) cpu_times: Mutex<Vec<CpuTimes>>,
+    pub(crate) watches: crate::templates::Watches,
     pub(crate) workers: Workers,
 }
 

@@ -6,20 +6,25 @@
 
 mod alloc;
 mod allocations;
+mod attachments;
 mod backoff;
 mod calls;
 mod context;
 mod error;
 mod fingerprint;
 mod garbage;
+mod identity;
 mod node;
 mod os;
 mod outbox;
+mod services;
 mod session;
 mod store;
 mod task;
+mod templates;
 #[cfg(test)]
 mod tests;
 
+pub use calls::Meter;
 pub use error::StartError;
 pub use node::Node;

@@ -26,7 +26,6 @@ const LAST_REPORT_TIMEOUT: Duration = Duration::from_secs(2);
 /// A running node. It works in the background until [`Node::shutdown`].
 pub struct Node {
     allocations: Arc<Allocations>,
-    connection: watch::Receiver<Option<Connection>>,
 }
 
 impl Node {
@@ -63,6 +62,7 @@ impl Node {
         let (cpu_cores, cpu_total_mhz) = (cpu.total_cpu_cores.into(), cpu.cpu_shares);
         let drivers = drivers(NodeFacts { id: node.id, name: node.name.clone(), cpu_cores, cpu_total_mhz });
         fingerprint::set_drivers(&mut node, fingerprint::probe_drivers(&drivers).await);
+        crate::attachments::fingerprint(&config.client, host.is_root, &mut node).await;
         log_limitations(&host, &drivers);
         let context = Arc::new(Context {
             config: config.client.clone(),
@@ -72,17 +72,18 @@ impl Node {
             store,
             drivers,
             node: watch::Sender::new(node),
+            connection: watch::Sender::new(None),
             outbox: Default::default(),
             garbage: Default::default(),
             cpu_times: machine::cpu_times().into(),
+            watches: Default::default(),
             workers: Default::default(),
         });
         let allocations = Allocations::restore(context.clone())?;
-        let (current, connection) = watch::channel(None);
-        context.workers.spawn(Session { allocations: allocations.clone(), dial, current }.maintain());
+        context.workers.spawn(Session { allocations: allocations.clone(), dial }.maintain());
         context.workers.spawn(garbage::collect_as_needed(allocations.clone()));
         context.workers.spawn(fingerprint::watch_drivers(context.clone()));
-        Ok(Self { allocations, connection })
+        Ok(Self { allocations })
     }
 
     /// The node's ID, which outlasts restarts.
@@ -92,7 +93,12 @@ impl Node {
 
     /// The connection to a server, whenever the node is registered with one.
     pub fn connection(&self) -> watch::Receiver<Option<Connection>> {
-        self.connection.clone()
+        self.allocations.context.connection.subscribe()
+    }
+
+    /// A handle that measures the node.
+    pub fn meter(&self) -> crate::Meter {
+        crate::Meter(self.allocations.clone())
     }
 
     /// Ends the node. Its tasks keep running for the next agent to take up, unless `stop_tasks` is set: then
@@ -114,7 +120,7 @@ impl Node {
         let patience = context.config.max_kill_timeout.saturating_add(SHUTDOWN_GRACE);
         let stop = |alloc: Arc<crate::alloc::Alloc>| async move {
             alloc.update(|record| record.evicted = true);
-            if timeout(patience, alloc.ended()).await.is_ok() && self.connection.borrow().is_some() {
+            if timeout(patience, alloc.ended()).await.is_ok() && context.connection.borrow().is_some() {
                 timeout(LAST_REPORT_TIMEOUT, context.outbox.until_recorded(alloc.id)).await.ok();
             }
             if timeout(patience, self.allocations.discard(&alloc)).await.is_err() {

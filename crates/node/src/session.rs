@@ -6,9 +6,7 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 use tokio::time::{Instant, MissedTickBehavior, timeout};
-use yurta_rpc::{
-    ChannelReader, ChannelWriter, Connection, Dial, Fault, FromNode, Hello, Incoming, ServerCall, ToNode,
-};
+use yurta_rpc::{ChannelReader, ChannelWriter, Dial, Fault, FromNode, Hello, Incoming, ServerCall, ToNode};
 
 use crate::allocations::Allocations;
 use crate::backoff::Backoff;
@@ -38,8 +36,6 @@ enum Ended {
 pub(crate) struct Session {
     pub(crate) allocations: Arc<Allocations>,
     pub(crate) dial: Arc<dyn Dial>,
-    /// The connection, while the node is registered through it.
-    pub(crate) current: watch::Sender<Option<Connection>>,
 }
 
 impl Session {
@@ -49,7 +45,8 @@ impl Session {
         loop {
             let began = Instant::now();
             let Err(ended) = self.attend().await;
-            let was_registered = self.current.send_if_modified(|current| current.take().is_some());
+            let was_registered =
+                self.allocations.context.connection.send_if_modified(|current| current.take().is_some());
             if was_registered && began.elapsed() >= STEADY {
                 backoff = Backoff::new();
             }
@@ -81,7 +78,7 @@ impl Session {
         // The servers may have called a running allocation lost or unknown while the node was away.
         let unfinished = self.allocations.all().into_iter().filter(|alloc| !alloc.read().is_finished());
         context.outbox.restart(unfinished.map(|alloc| alloc.id).collect::<Vec<_>>());
-        self.current.send_replace(Some(connection));
+        context.connection.send_replace(Some(connection));
         let interval = heartbeat_interval.to_std().clamp(SHORTEST_HEARTBEAT, LONGEST_HEARTBEAT);
         tokio::select! {
             biased;

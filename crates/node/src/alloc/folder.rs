@@ -27,6 +27,10 @@ impl Folder {
         Self(context.alloc_dir.join(id.to_string()))
     }
 
+    pub(crate) fn path(&self) -> &Path {
+        &self.0
+    }
+
     pub(crate) fn logs(&self) -> PathBuf {
         self.0.join(LOGS)
     }
@@ -43,22 +47,36 @@ impl Folder {
         shared.iter().try_for_each(|path| folders::make(&self.0.join(path), OPEN_TO_ALL))
     }
 
-    /// Makes a task's folders, keeping what they hold.
-    pub(crate) fn make_task(&self, name: &str, secrets_in_memory: bool) -> io::Result<()> {
+    fn make_top(&self, name: &str) -> io::Result<()> {
         if name == SHARED || Path::new(name).file_name().is_none_or(|whole| whole != name) {
             return Err(io::Error::other(format!(
                 "a task's folder cannot be called {name:?}: rename the task"
             )));
         }
         self.make()?;
+        folders::make(&self.0.join(name), OPEN_TO_ALL)
+    }
+
+    /// Makes a task's folders, keeping what they hold.
+    pub(crate) fn make_task(&self, name: &str, secrets_in_memory: bool) -> io::Result<()> {
+        self.make_top(name)?;
         let Folders { task, local, secrets, .. } = self.of_task(name);
-        [&task, &local, &secrets].into_iter().try_for_each(|path| folders::make(path, OPEN_TO_ALL))?;
+        [&local, &secrets].into_iter().try_for_each(|path| folders::make(path, OPEN_TO_ALL))?;
         folders::make(&task.join("tmp"), 0o1777)?;
         folders::make(&task.join(PRIVATE), 0o700)?;
         if secrets_in_memory && let Err(error) = folders::mount_memory(&secrets, SECRETS_MB) {
             tracing::warn!("the task's secrets folder is on disk and not in memory: {error}");
         }
         Ok(())
+    }
+
+    /// Removes all that is in a task's folder, if need be but for `local`.
+    pub(crate) fn empty_task(&self, name: &str, keep_local: bool) -> io::Result<()> {
+        // This also refuses a name or a link that leads elsewhere.
+        self.make_top(name)?;
+        let Folders { task, local, secrets, .. } = self.of_task(name);
+        folders::unmount(&secrets)?;
+        folders::empty(&task, keep_local.then_some(&local))
     }
 
     /// Undoes every mount in it.

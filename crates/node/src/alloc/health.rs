@@ -2,7 +2,7 @@
 
 use std::convert::Infallible;
 
-use yurta_job::{HealthCheck, Hook, Task, UpdateStrategy};
+use yurta_job::{HealthCheck, Hook, ServiceProvider, Task, UpdateStrategy};
 use yurta_model::{DeploymentId, HealthReport, Timestamp};
 
 use super::{Alloc, Record, TaskRecord};
@@ -21,17 +21,36 @@ fn counts(task: &Task, record: &TaskRecord) -> bool {
     task.hook() != Some(Hook::Poststop) && !done
 }
 
-/// When the latest task started, if all that should be running are.
-fn running_since(record: &Record) -> Option<Timestamp> {
+/// Whether the rollout waits for services that are not registered, or whose checks are not passing.
+fn lacks_checks(record: &Record, rules: &UpdateStrategy) -> bool {
+    let mut services = record.spec.group().all_services();
+    rules.health_check == HealthCheck::Checks
+        && record.checks_pass != Some(record.spec.index)
+        && services.any(|service| service.provider == ServiceProvider::Nomad)
+}
+
+/// When the latest task started, if all that should be running are, as the latest spec wants them.
+fn running_since(record: &Record, rules: &UpdateStrategy) -> Option<Timestamp> {
+    if lacks_checks(record, rules) {
+        return None;
+    }
     let mut tasks = record.each_task().filter(|(task, it)| counts(task, it));
     tasks.try_fold(Timestamp::default(), |latest, (_, it)| {
-        Some(it.state.started_at.filter(|_| it.is_running())?.max(latest))
+        Some(it.state.started_at.filter(|_| it.is_running() && !is_changing(it))?.max(latest))
     })
 }
 
-/// Gives the verdict on an allocation with a dead task, so that it travels with the report of the death.
+fn is_changing(task: &TaskRecord) -> bool {
+    task.edit.is_some() || task.restart_requested
+}
+
+fn is_broken(task: &TaskRecord) -> bool {
+    task.is_dead() || task.failed_to_reload()
+}
+
+/// Gives the verdict on an allocation with a broken task, so that it travels with the report of the cause.
 pub(super) fn fail_if_broken(record: &mut Record, now: Timestamp) {
-    if record.each_task().any(|(task, it)| counts(task, it) && it.is_dead()) {
+    if record.each_task().any(|(task, it)| counts(task, it) && is_broken(it)) {
         judge(record, false, now);
     }
 }
@@ -39,19 +58,25 @@ pub(super) fn fail_if_broken(record: &mut Record, now: Timestamp) {
 fn judge(record: &mut Record, healthy: bool, time: Timestamp) {
     let Some((deployment_id, rules)) = awaited(record) else { return };
     let suspects = record.each_task().filter(|(task, it)| !healthy && counts(task, it));
-    let broken = suspects.clone().any(|(_, it)| it.is_dead());
-    let suspects = suspects.filter(|(_, it)| !broken || it.is_dead());
-    let reasons: Vec<_> = suspects.map(|(task, it)| (task.name.clone(), reason(it, rules))).collect();
+    let broken = suspects.clone().any(|(_, it)| is_broken(it));
+    let suspects = suspects.filter(|(_, it)| !broken || is_broken(it));
+    let reasons: Vec<_> = suspects.map(|(task, it)| (task.name.clone(), reason(record, it, rules))).collect();
     for (name, reason) in reasons {
         record.tasks.entry(name).and_modify(|task| task.log(Event::Unhealthy(reason)));
     }
     record.health = Some(HealthReport { deployment_id, healthy, time });
 }
 
-fn reason(task: &TaskRecord, rules: &UpdateStrategy) -> String {
+fn reason(record: &Record, task: &TaskRecord, rules: &UpdateStrategy) -> String {
     let (least, deadline) = (rules.min_healthy_time, rules.healthy_deadline);
     if task.is_dead() {
         format!("Unhealthy because of {} task", if task.state.failed { "failed" } else { "dead" })
+    } else if task.failed_to_reload() {
+        "Unhealthy because the task could not be reloaded".to_owned()
+    } else if task.is_running() && is_changing(task) {
+        format!("Task not updated by healthy_deadline of {deadline}")
+    } else if task.is_running() && lacks_checks(record, rules) {
+        format!("Checks not passing by healthy_deadline of {deadline}")
     } else if task.is_running() {
         format!("Task not running for min_healthy_time of {least} by healthy_deadline of {deadline}")
     } else {
@@ -75,11 +100,11 @@ pub(super) async fn watch(alloc: &Alloc) -> Infallible {
     }
 }
 
-/// Waits until the tasks have run for `min_healthy_time` without a break.
+/// Waits until the tasks have run, and their checks have passed, for `min_healthy_time` without a break.
 async fn steady(alloc: &Alloc, rules: &UpdateStrategy) {
     loop {
-        let since = alloc.until(running_since).await;
-        let broken = alloc.when(|record| running_since(record).is_none_or(|latest| latest > since));
+        let since = alloc.until(|record| running_since(record, rules)).await;
+        let broken = alloc.when(|record| running_since(record, rules).is_none_or(|latest| latest > since));
         if tokio::time::timeout(rules.min_healthy_time.to_std(), broken).await.is_err() {
             return;
         }

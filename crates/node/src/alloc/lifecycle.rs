@@ -8,6 +8,8 @@ use super::{Record, TaskRecord};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Cause {
     Unwanted,
+    /// The task itself has been declared failed, and its events say why.
+    Failed,
     SiblingFailed(String),
     LeaderDead,
     MainDead,
@@ -41,6 +43,9 @@ pub(crate) fn ending(record: &Record) -> Option<Cause> {
 }
 
 pub(crate) fn order(record: &Record, task: &Task) -> Order {
+    if record.tasks.get(&task.name).is_some_and(|it| it.state.failed) {
+        return Order::Stop(Cause::Failed);
+    }
     if task.hook() == Some(Hook::Poststop) {
         return poststop_order(record);
     }

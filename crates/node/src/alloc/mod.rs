@@ -4,6 +4,7 @@
 //! change it through [`Alloc::update`], and wait for it to say what they should do.
 
 mod disk;
+mod edits;
 pub(crate) mod folder;
 mod health;
 pub(crate) mod lifecycle;
@@ -14,19 +15,22 @@ mod spec;
 use std::collections::BTreeMap;
 use std::io;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use yurta_driver::RunningTask;
 use yurta_model::{AllocId, Timestamp};
 
-pub(crate) use record::{Record, TaskRecord};
+pub(crate) use record::{Record, RestartCause, TaskRecord};
 pub(crate) use runner::{erase, run};
 pub(crate) use spec::{Spec, TaskSpec};
 
 use crate::context::{Context, lock};
 use crate::os::blocking;
 use folder::Folder;
+
+const DEREGISTER_PATIENCE: Duration = Duration::from_secs(2);
 
 pub(crate) struct Alloc {
     pub(crate) id: AllocId,
@@ -101,6 +105,14 @@ impl Alloc {
     /// Waits until `holds`.
     pub(crate) async fn when(&self, holds: impl Fn(&Record) -> bool) {
         self.until(|record| holds(record).then_some(())).await;
+    }
+
+    /// Gives the servers a moment to hear that services were withdrawn, so that a delay counts from then.
+    pub(crate) async fn deregistered(&self) {
+        let has_services = self.read().services.values().any(|all| !all.is_empty());
+        if has_services && self.context.connection.borrow().is_some() {
+            tokio::time::timeout(DEREGISTER_PATIENCE, self.context.outbox.until_recorded(self.id)).await.ok();
+        }
     }
 
     /// Writes the record as it is now.

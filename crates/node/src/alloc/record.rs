@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use yurta_job::{Job, Task};
+use yurta_job::{Hook, Job, Task};
 use yurta_model::{
-    AllocReport, Allocation, ClientStatus, HealthReport, Index, TaskEvent, TaskPhase, TaskState, Timestamp,
+    AllocReport, Allocation, CheckResult, ClientStatus, HealthReport, Index, NetworkStatus,
+    ServiceRegistration, TaskEvent, TaskPhase, TaskState, Timestamp,
 };
 
+use super::edits::Edit;
 use super::{Spec, lifecycle};
 use crate::task::events::Event;
 use crate::task::restart::Attempts;
@@ -20,10 +22,23 @@ pub(crate) struct Record {
     pub(crate) allocation: Arc<Allocation>,
     /// What the servers want it to run.
     pub(crate) spec: Spec,
-    /// Older specs that tasks were started with.
+    /// Older specs that tasks were started or last reloaded with.
     pub(crate) earlier_specs: BTreeMap<Index, Arc<Job>>,
     pub(crate) tasks: BTreeMap<String, TaskRecord>,
     pub(crate) health: Option<HealthReport>,
+    /// When its network was first ready.
+    pub(crate) attached_at: Option<Timestamp>,
+    pub(crate) network: Option<NetworkStatus>,
+    /// The variables that tell of that network.
+    pub(crate) network_env: BTreeMap<String, String>,
+    /// The variables that identities and templates gave each task. Only those that a service names are stored.
+    pub(crate) given_env: BTreeMap<String, BTreeMap<String, String>>,
+    /// The instances of each task's services, and of the group's under the empty name.
+    pub(crate) services: BTreeMap<String, Vec<ServiceRegistration>>,
+    /// The latest result of each check.
+    pub(crate) checks: Vec<CheckResult>,
+    /// The spec, if any, of which all checks that a rollout waits for are passing.
+    pub(crate) checks_pass: Option<Index>,
     /// The start of the machine in which the record was written.
     pub(crate) boot_id: String,
     /// Whether it may have been replaced elsewhere, so that nothing starts until a server says otherwise.
@@ -40,7 +55,7 @@ pub(crate) struct Record {
     pub(crate) revision: u64,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct TaskRecord {
     pub(crate) state: TaskState,
@@ -53,12 +68,43 @@ pub(crate) struct TaskRecord {
     /// Whether the tasks that start after it may go ahead.
     pub(crate) has_started: bool,
     pub(crate) restart_requested: bool,
+    /// Why the restart was requested. It is kept until the next run has begun.
+    pub(crate) restart_cause: RestartCause,
+    /// The spec of its latest reload, if it has had one since it started.
+    pub(crate) reloaded_with: Option<Index>,
+    /// What it still needs to match the allocation's spec.
+    pub(crate) edit: Option<Edit>,
+    /// Whether its folder is that of an earlier spec, and has to be emptied.
+    pub(crate) folder_is_stale: bool,
+    /// How many of its artifacts are in its folder.
+    pub(crate) fetched: usize,
+    /// Whether a reload has begun and not ended, so that its files may be those of either spec.
+    pub(crate) mid_reload: bool,
     /// The end of its restart delay.
     pub(crate) not_before: Option<Timestamp>,
     pub(crate) attempts: Attempts,
 }
 
+/// Why a running task starts again. Of two causes, the later one here wins.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) enum RestartCause {
+    /// An operator or a `change_mode` asked.
+    #[default]
+    Asked,
+    /// A check failed. Only this cause spends a restart attempt.
+    Unhealthy,
+    /// The job was edited.
+    Edit,
+}
+
 impl TaskRecord {
+    /// Has the task start again, if it is running.
+    pub(crate) fn request_restart(&mut self, cause: RestartCause) {
+        if self.is_running() {
+            (self.restart_requested, self.restart_cause) = (true, cause.max(self.restart_cause));
+        }
+    }
+
     pub(crate) fn is_dead(&self) -> bool {
         self.state.state == TaskPhase::Dead
     }
@@ -104,6 +150,13 @@ impl Record {
             spec,
             earlier_specs: BTreeMap::new(),
             health: None,
+            attached_at: None,
+            network: None,
+            network_env: BTreeMap::new(),
+            given_env: BTreeMap::new(),
+            services: BTreeMap::new(),
+            checks: Vec::new(),
+            checks_pass: None,
             boot_id: boot_id.to_owned(),
             in_doubt: false,
             discarded: false,
@@ -134,11 +187,32 @@ impl Record {
             let tasks = &spec.group().tasks;
             tasks.len() == self.tasks.len() && tasks.iter().all(|task| self.tasks.contains_key(&task.name))
         };
-        if let Some(spec) = spec.filter(has_same_tasks) {
+        if let Some(spec) = spec.filter(|spec| spec.index != self.spec.index && has_same_tasks(spec)) {
             let old = std::mem::replace(&mut self.spec, spec);
             self.earlier_specs.insert(old.index, old.job().clone());
-            let in_use = |index: &Index| self.tasks.values().any(|task| task.started_with == *index);
-            self.earlier_specs.retain(|index, _| *index != self.spec.index && in_use(index));
+            let uses =
+                |task: &TaskRecord, index| task.started_with == index || task.reloaded_with == Some(index);
+            let in_use = |index| self.tasks.values().any(|task| uses(task, index));
+            self.earlier_specs.retain(|index, _| *index != self.spec.index && in_use(*index));
+            self.review_edits();
+            self.note_waiting_meta();
+        }
+    }
+
+    /// Notes that a task has a run that began at `began`, be it new or taken back from an earlier agent.
+    pub(crate) fn note_running(&mut self, name: &str, began: Timestamp) {
+        let Some(task) = self.tasks.get_mut(name) else { return };
+        if task.state.started_at != Some(began) {
+            task.log(Event::Started);
+            task.restart_cause = RestartCause::default();
+        }
+        (task.state.state, task.state.started_at, task.has_started) = (TaskPhase::Running, Some(began), true);
+        // The job may have been edited while the run was starting.
+        if task.needs_restart() {
+            task.request_restart(RestartCause::Edit);
+        }
+        if task.started_with != self.spec.index {
+            self.note_waiting_meta();
         }
     }
 
@@ -160,6 +234,28 @@ impl Record {
         self.tasks.values().all(TaskRecord::is_dead)
     }
 
+    /// Since when the services of a task, or else of the group, belong in the catalog, if they do now.
+    pub(crate) fn offered_since(&self, owner: Option<&str>) -> Option<Timestamp> {
+        let is_ending = lifecycle::ending(self).is_some();
+        let Some(name) = owner else {
+            let is_changing = self.tasks.values().any(|task| task.restart_cause == RestartCause::Edit);
+            let starts = self.tasks.values().filter_map(|task| task.state.started_at);
+            return self
+                .attached_at
+                .filter(|_| !is_ending && !is_changing)
+                .map(|at| starts.fold(at, Ord::max));
+        };
+        let (task, it) = self.each_task().find(|(task, _)| task.name == name)?;
+        let is_leaving =
+            it.restart_requested || it.state.failed || (is_ending && task.hook() != Some(Hook::Poststop));
+        it.state.started_at.filter(|_| it.is_running() && !is_leaving)
+    }
+
+    fn offered_services(&self) -> Vec<ServiceRegistration> {
+        let is_offered = |owner: &str| self.offered_since(Some(owner).filter(|it| !it.is_empty())).is_some();
+        self.services.iter().filter(|(owner, _)| is_offered(owner)).flat_map(|(_, all)| all.clone()).collect()
+    }
+
     /// An allocation is never called finished while a task of it still runs.
     fn status(&self) -> (ClientStatus, &'static str) {
         let any = |holds: fn(&TaskRecord) -> bool| self.tasks.values().any(holds);
@@ -178,8 +274,8 @@ impl Record {
     pub(crate) fn report(&self) -> AllocReport {
         let (client_status, description) = self.status();
         AllocReport {
-            network_status: None,
-            services: Vec::new(),
+            network_status: self.network.clone(),
+            services: self.offered_services(),
             id: self.allocation.id,
             client_status,
             client_description: description.to_owned(),

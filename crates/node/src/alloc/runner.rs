@@ -12,8 +12,8 @@ use super::folder::Folder;
 use super::{Alloc, TaskRecord, health, lifecycle};
 use crate::context::Context;
 use crate::os::{blocking, folders};
-use crate::store;
 use crate::task::{self, events::Event};
+use crate::{attachments, services, store};
 
 /// Runs the allocation, after the `earlier` ones have ended.
 pub(crate) async fn run(alloc: Arc<Alloc>, earlier: Vec<Arc<Alloc>>) {
@@ -25,6 +25,7 @@ pub(crate) async fn run(alloc: Arc<Alloc>, earlier: Vec<Arc<Alloc>>) {
         tokio::select! {
             _ = join_all(runners) => {}
             never = health::watch(&alloc) => match never {},
+            never = services::run(&alloc) => match never {},
             never = drain(&alloc) => match never {},
             never = keep_saved(&alloc) => match never {},
         }
@@ -76,6 +77,7 @@ async fn drain(alloc: &Alloc) -> Infallible {
     let pointless = alloc
         .when(|record| record.skips_shutdown_delay() || !record.tasks.values().any(TaskRecord::is_running));
     if !delay.is_zero() {
+        alloc.deregistered().await;
         tokio::time::timeout(delay, pointless).await.ok();
     }
     alloc.update(|record| record.drained = true);
@@ -95,7 +97,8 @@ async fn tear_down(alloc: &Arc<Alloc>) -> io::Result<()> {
     alloc.save().await?;
     destroy_runs(&alloc.context, alloc.id).await?;
     let folder = alloc.folder.clone();
-    blocking(move || folder.unmount()).await
+    let unmounted = blocking(move || folder.unmount()).await;
+    attachments::tear_down(&alloc.context, alloc.id).await.and(unmounted)
 }
 
 /// Destroys whatever drivers still hold for an allocation. It needs no record.
@@ -115,6 +118,7 @@ async fn destroy_runs(context: &Context, id: AllocId) -> io::Result<()> {
 /// Removes all that the node holds of an allocation. The record goes last, so a crash leaves nothing unowned.
 pub(crate) async fn erase(context: &Context, id: AllocId) -> io::Result<()> {
     destroy_runs(context, id).await?;
+    attachments::tear_down(context, id).await?;
     let (folder, records) = (Folder::of(context, id), context.store.folder(id));
     blocking(move || folder.remove().and_then(|()| folders::remove(&records))).await
 }

@@ -9,7 +9,7 @@ use yurta_model::{ExecOutput, TaskPhase};
 use yurta_rpc::{Channel, Error, Fault, FaultKind, Reply};
 
 use super::{check_task, driver_fault, invalid, not_running, refuse, running};
-use crate::alloc::{Alloc, Record, lifecycle};
+use crate::alloc::{Alloc, Record, RestartCause, lifecycle};
 use crate::task::events::Event;
 
 const EXEC_QUEUE: usize = 16;
@@ -64,8 +64,9 @@ fn request_restart(record: &mut Record, only: Option<&str>, from_the_top: bool) 
         if task.hook() == Some(Hook::Poststop) || !(from_the_top || it.is_running()) {
             continue;
         }
-        it.log(Event::RestartSignaled);
-        (it.restart_requested, it.not_before, any) = (it.is_running(), None, true);
+        it.log(Event::RestartSignaled("User requested task to restart".to_owned()));
+        it.request_restart(RestartCause::Asked);
+        (it.not_before, any) = (None, true);
         it.has_started &= !from_the_top;
         if it.is_dead() {
             (it.state.state, it.state.finished_at) = (TaskPhase::Pending, None);

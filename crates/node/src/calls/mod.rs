@@ -3,6 +3,7 @@
 mod control;
 mod files;
 mod logs;
+mod meter;
 mod stats;
 
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use yurta_driver::{DriverError, RunningTask};
 use yurta_model::AllocId;
 use yurta_rpc::{AllocCall, Channel, Error, Fault, FaultKind, NodeCall, Reply};
 
+pub use self::meter::Meter;
 use crate::alloc::Alloc;
 use crate::allocations::Allocations;
 use crate::context::lock;
@@ -55,7 +57,10 @@ async fn dispatch_alloc(
         AllocCall::Restart { task, all_tasks } => {
             answer(channel, control::restart(alloc, task.as_deref(), all_tasks).await).await
         }
-        AllocCall::Checks => answer(channel, Ok(Vec::<yurta_model::CheckResult>::new())).await,
+        AllocCall::Checks => {
+            let checks = alloc.read().checks.clone();
+            answer(channel, Ok(checks)).await
+        }
         AllocCall::List { path } => answer(channel, files::list(alloc, path).await).await,
         AllocCall::Stat { path } => answer(channel, files::stat(alloc, path).await).await,
         AllocCall::Read { path, range } => files::read(alloc, path, range, channel).await,

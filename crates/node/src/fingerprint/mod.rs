@@ -141,6 +141,7 @@ fn memory(config: &AgentConfig, node: &mut Node) -> Result<(), StartError> {
 
 fn versions(_: &AgentConfig, node: &mut Node) -> Result<(), StartError> {
     set(node, "nomad.version", NOMAD_VERSION);
+    set(node, "nomad.service_discovery", true);
     set(node, "yurta.version", env!("CARGO_PKG_VERSION"));
     set(node, "unique.advertise.address", node.http_addr.clone());
     Ok(())

@@ -34,7 +34,11 @@ pub(crate) enum OpenError {
 pub(crate) struct Found(File);
 
 /// Finds `path` under `root`. `hidden` sees the real names that lead to each step, before it is taken.
-pub(crate) fn find(root: &Path, path: &Path, hidden: fn(&[OsString]) -> bool) -> Result<Found, OpenError> {
+pub(crate) fn find(
+    root: &Path,
+    path: &Path,
+    hidden: impl Fn(&[OsString]) -> bool,
+) -> Result<Found, OpenError> {
     let flags = OFlags::PATH | OFlags::CLOEXEC;
     let top = File::from(rustix::fs::open(root, flags, Mode::empty()).map_err(io::Error::from)?);
     let (mut names, mut opened) = (Vec::new(), Vec::<File>::new());

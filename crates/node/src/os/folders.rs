@@ -42,6 +42,20 @@ pub(crate) fn remove(path: &Path) -> io::Result<()> {
     }
 }
 
+/// Removes all that is in a folder, but for `kept`. Links are not followed.
+pub(crate) fn empty(folder: &Path, kept: Option<&Path>) -> io::Result<()> {
+    for entry in fs::read_dir(folder).map_err(at(folder))? {
+        let entry = entry.map_err(at(folder))?;
+        let path = entry.path();
+        match entry.file_type().map_err(at(&path))?.is_dir() {
+            true if kept == Some(&path) => {}
+            true => remove(&path)?,
+            false => fs::remove_file(&path).map_err(at(&path))?,
+        }
+    }
+    Ok(())
+}
+
 /// Tasks leave read-only folders behind, such as a Go module cache, which only root can empty as they are.
 fn make_writable(top: &Path) {
     let mut ahead = vec![top.to_owned()];

@@ -1,107 +1,82 @@
-//! The `NOMAD_*` variables.
+//! The variables of a task or a group, and what `${...}` means to it.
 
-use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use yurta_driver::TaskPaths;
-use yurta_model::{AllocatedNetwork, AllocatedResources, Allocation, PortMapping};
+use yurta_driver::DriverTraits;
+use yurta_model::Node;
 
-use super::interpolate::clean;
-use crate::alloc::TaskSpec;
+use super::interpolate::{Error, Scope};
+use super::variables::{self, Variables};
+use crate::alloc::{Alloc, Spec, TaskSpec};
 
-type Variables = BTreeMap<String, String>;
-
-/// What tells a task who and where it is.
-pub(super) fn identity(
-    allocation: &Allocation,
-    task: &TaskSpec,
-    paths: TaskPaths,
-    datacenter: &str,
-) -> Variables {
-    let job = task.spec.job();
-    let given = allocation.allocated_resources.tasks.get(&task.name).cloned().unwrap_or_default();
-    let memory_max = Some(given.memory.memory_max_mb).filter(|mb| *mb > 0);
-    let all = [
-        ("ALLOC_DIR", paths.alloc),
-        ("TASK_DIR", paths.local),
-        ("SECRETS_DIR", paths.secrets),
-        ("CPU_LIMIT", given.cpu.cpu_shares.to_string()),
-        ("MEMORY_LIMIT", given.memory.memory_mb.to_string()),
-        ("MEMORY_MAX_LIMIT", memory_max.map(|mb| mb.to_string()).unwrap_or_default()),
-        ("ALLOC_ID", allocation.id.to_string()),
-        ("SHORT_ALLOC_ID", allocation.id.short()),
-        ("ALLOC_NAME", allocation.name.clone()),
-        ("ALLOC_INDEX", allocation.name_index().to_string()),
-        ("TASK_NAME", task.name.clone()),
-        ("GROUP_NAME", allocation.task_group.clone()),
-        ("JOB_ID", job.id.clone()),
-        ("JOB_NAME", job.name.clone()),
-        ("JOB_PARENT_ID", job.parent_id.clone()),
-        ("DC", datacenter.to_owned()),
-        ("NAMESPACE", allocation.namespace.clone()),
-        ("REGION", job.region.clone()),
-    ];
-    all.into_iter()
-        .filter(|(_, value)| !value.is_empty())
-        .map(|(name, value)| (format!("NOMAD_{name}"), value))
-        .collect()
+#[derive(Clone)]
+pub(crate) struct Environment {
+    pub(crate) vars: Variables,
+    /// The same with the host's paths, if the task sees its folders elsewhere.
+    on_host: Option<Variables>,
+    node: Arc<Node>,
+    region: String,
 }
 
-/// The task's `meta`, under each key as it is written and in upper case.
-pub(super) fn meta(task: &TaskSpec) -> Variables {
-    let meta = task.spec.job().merged_meta(task.spec.group(), task);
-    let upper = meta.iter().map(|(key, value)| (key.to_uppercase(), value.clone()));
-    upper.chain(meta.clone()).map(|(key, value)| (format!("NOMAD_META_{}", clean(&key)), value)).collect()
-}
-
-/// The ports of old-style networks.
-pub(super) fn mappings(networks: &[AllocatedNetwork]) -> Vec<PortMapping> {
-    let ports = networks.iter().flat_map(|network| network.ports().map(move |port| (port, &network.ip)));
-    ports
-        .map(|(port, ip)| PortMapping {
-            label: port.label.clone(),
-            value: port.value,
-            to: port.to,
-            host_ip: ip.clone(),
-        })
-        .collect()
-}
-
-fn address(port: &PortMapping) -> String {
-    let PortMapping { host_ip, value, .. } = port;
-    if host_ip.contains(':') { format!("[{host_ip}]:{value}") } else { format!("{host_ip}:{value}") }
-}
-
-/// The group's ports, the task's own, and those of its siblings under their names.
-pub(super) fn ports(resources: &AllocatedResources, task: &str) -> Variables {
-    let mut variables = Variables::new();
-    let mut set =
-        |kind: &str, label: &str, value: String| variables.insert(format!("NOMAD_{kind}_{label}"), value);
-    let mut own = resources.shared.ports.clone();
-    for (name, given) in &resources.tasks {
-        for port in mappings(&given.networks) {
-            if name == task {
-                own.push(port);
-                continue;
-            }
-            let label = clean(&format!("{name}_{}", port.label));
-            set("ADDR", &label, address(&port));
-            set("IP", &label, port.host_ip.clone());
-            set("PORT", &label, port.value.to_string());
-        }
+impl Environment {
+    /// A task's environment. `given` is what its identities and templates add, which wins over its `env`.
+    pub(super) fn of_task(alloc: &Alloc, task: &TaskSpec, given: &Variables) -> Result<Self, Error> {
+        let (context, folders) = (&alloc.context, alloc.folder.of_task(&task.name));
+        let mut this = Self::shared(alloc, &task.spec, &task.name);
+        let Some(traits) = context.drivers.get(&task.driver).map(|driver| driver.traits()) else {
+            return Ok(this);
+        };
+        let mut base = if traits.inherits_host_env { context.host.env.clone() } else { Variables::new() };
+        base.retain(|name, _| !context.config.options.env_denylist.contains(name));
+        base.append(&mut this.vars);
+        let build = |traits: DriverTraits| {
+            let mut scope = Scope::new(&base, &this.node, &this.region);
+            scope.env.to_mut().extend(variables::folders(traits.paths(&folders)));
+            scope.define(variables::meta(&task.spec.job().merged_meta(task.spec.group(), task)))?;
+            let own = task.env.iter().map(|(name, value)| Ok((scope.text(name)?, value.clone())));
+            let own = own.collect::<Result<_, _>>()?;
+            scope.define(own)?;
+            scope.env.to_mut().extend(given.clone());
+            Ok(scope.env.into_owned())
+        };
+        let on_host =
+            traits.own_root.then(|| build(DriverTraits { own_root: false, ..traits })).transpose()?;
+        Ok(Self { vars: build(traits)?, on_host, ..this })
     }
-    for port in own {
-        let label = clean(&port.label);
-        set("ADDR", &label, address(&port));
-        set("IP", &label, port.host_ip.clone());
-        set(if port.host_ip.contains(':') { "IPv6" } else { "IPv4" }, &label, port.host_ip.clone());
-        set("PORT", &label, port.inner().to_string());
-        set("HOST_PORT", &label, port.value.to_string());
-        // Nomad leaves the label of these three as it is written.
-        for label in [&label, &port.label] {
-            set("ALLOC_PORT", label, port.inner().to_string());
-            set("HOST_ADDR", label, address(&port));
-            set("HOST_IP", label, port.host_ip.clone());
-        }
+
+    /// What needs no driver and no `meta`.
+    fn shared(alloc: &Alloc, spec: &Spec, task: &str) -> Self {
+        let node = Arc::new(alloc.context.node.borrow().clone());
+        let record = alloc.read();
+        let mut vars = variables::identity(&record.allocation, spec, task, &node.datacenter);
+        vars.extend(variables::ports(&record.allocation.allocated_resources, task));
+        vars.extend(record.network_env.clone());
+        Self { vars, on_host: None, node, region: alloc.context.region.clone() }
     }
-    variables
+
+    pub(super) fn scope(&self) -> Scope<'_> {
+        Scope::new(&self.vars, &self.node, &self.region)
+    }
+
+    /// Fills in `${...}`. What is not set stays as it is written, and so does a text that would grow too large.
+    pub(crate) fn fill(&self, text: &str) -> String {
+        self.scope().text(text).unwrap_or_else(|_| text.to_owned())
+    }
+
+    /// The environment in which the task's folders have the paths that the agent knows them by.
+    pub(crate) fn on_host(&self) -> Self {
+        let vars = self.on_host.as_ref().unwrap_or(&self.vars).clone();
+        Self { vars, on_host: None, node: self.node.clone(), region: self.region.clone() }
+    }
+}
+
+/// What a group's own blocks can name. It takes the record's lock.
+pub(crate) fn group_environment(alloc: &Alloc, spec: &Spec) -> Environment {
+    let shared = Environment::shared(alloc, spec, "");
+    let meta = spec.job().meta.clone().into_iter().chain(spec.group().meta.clone()).collect();
+    let mut scope = shared.scope();
+    if let Err(error) = scope.define(variables::meta(&meta)) {
+        tracing::warn!(alloc = %alloc.id, "part of the group's meta is left out: {error}");
+    }
+    Environment { vars: scope.env.into_owned(), ..shared }
 }

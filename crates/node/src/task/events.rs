@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use yurta_driver::Exit;
-use yurta_job::Duration;
+use yurta_job::{Duration, Effect};
 use yurta_model::{TaskEvent, Timestamp};
 
 use super::restart::Why;
@@ -20,7 +20,18 @@ pub(crate) enum Event {
     Lost,
     Restarting(Duration, Why),
     NotRestarting(String),
-    RestartSignaled,
+    RestartSignaled(String),
+    /// A version of the job restarts or reloads the task, because of these fields.
+    Edited {
+        effect: Effect,
+        version: u64,
+        fields: String,
+    },
+    ReloadFailed(String),
+    DownloadingArtifacts,
+    ArtifactFailure(String),
+    /// The task is ended and counts as failed, for this reason.
+    Fatal(String),
     Signaling(String),
     SiblingFailed(String),
     LeaderDead,
@@ -31,7 +42,7 @@ pub(crate) enum Event {
     Unhealthy(String),
 }
 
-fn event(kind: &str, text: &str, details: &[(&str, &str)]) -> TaskEvent {
+pub(crate) fn event(kind: &str, text: &str, details: &[(&str, &str)]) -> TaskEvent {
     let message = details.iter().find(|(key, _)| *key == "message").map(|(_, text)| (*text).to_owned());
     TaskEvent {
         kind: kind.to_owned(),
@@ -44,7 +55,7 @@ fn event(kind: &str, text: &str, details: &[(&str, &str)]) -> TaskEvent {
 }
 
 /// An event whose text is also its one detail.
-fn told(kind: &str, key: &str, text: &str) -> TaskEvent {
+pub(crate) fn told(kind: &str, key: &str, text: &str) -> TaskEvent {
     event(kind, text, &[(key, text)])
 }
 
@@ -67,8 +78,16 @@ impl From<Event> for TaskEvent {
                 let details = [("restart_reason", reason.as_str()), ("fails_task", "true")];
                 Self { fails_task: true, ..event("Not Restarting", &reason, &details) }
             }
-            Event::RestartSignaled => {
-                told("Restart Signaled", "restart_reason", "User requested task to restart")
+            Event::RestartSignaled(reason) => told("Restart Signaled", "restart_reason", &reason),
+            Event::Edited { effect, version, fields } => edited(effect, version, &fields),
+            Event::ReloadFailed(error) => told("Reload Failed", "message", &error),
+            Event::DownloadingArtifacts => {
+                event("Downloading Artifacts", "Client is downloading artifacts", &[])
+            }
+            Event::ArtifactFailure(error) => told("Failed Artifact Download", "download_error", &error),
+            Event::Fatal(reason) => {
+                let details = [("kill_reason", reason.as_str()), ("fails_task", "true")];
+                Self { fails_task: true, ..event("Killing", &reason, &details) }
             }
             Event::Signaling(signal) => {
                 event("Signaling", "Task being sent a signal", &[("signal", &signal)])
@@ -92,6 +111,16 @@ impl From<Event> for TaskEvent {
             Event::Unhealthy(reason) => told("Alloc Unhealthy", "message", &reason),
         }
     }
+}
+
+fn edited(effect: Effect, version: u64, fields: &str) -> TaskEvent {
+    let text = format!("Job version {version} changed {fields}");
+    let (kind, key) = if effect == Effect::Restart {
+        ("Restart Signaled", "restart_reason")
+    } else {
+        ("Reloading", "message")
+    };
+    event(kind, &text, &[(key, &text), ("job_version", &version.to_string()), ("fields", fields)])
 }
 
 fn terminated(exit: &Exit) -> TaskEvent {

@@ -1,5 +1,6 @@
 //! Fills in `${...}` in what a task is given.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde_json::Value;
@@ -11,7 +12,7 @@ const MAX_ADDED_BYTES: usize = 8 << 20;
 const MAX_CHAIN: usize = 16;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub(super) enum Error {
+pub(crate) enum Error {
     #[error(
         "the task's config names ${{{0}}}, which is not set: define it, or drop the braces if it is meant for a shell"
     )]
@@ -24,7 +25,7 @@ pub(super) enum Error {
 
 /// The values that a task's text can name.
 pub(super) struct Scope<'a> {
-    pub(super) env: BTreeMap<String, String>,
+    pub(super) env: Cow<'a, BTreeMap<String, String>>,
     node: &'a Node,
     region: &'a str,
     room: usize,
@@ -43,8 +44,8 @@ pub(super) fn clean(name: &str) -> String {
 }
 
 impl<'a> Scope<'a> {
-    pub(super) fn new(env: BTreeMap<String, String>, node: &'a Node, region: &'a str) -> Self {
-        Self { env, node, region, room: MAX_ADDED_BYTES }
+    pub(super) fn new(env: &'a BTreeMap<String, String>, node: &'a Node, region: &'a str) -> Self {
+        Self { env: Cow::Borrowed(env), node, region, room: MAX_ADDED_BYTES }
     }
 
     fn get(&mut self, name: &str) -> Result<Option<String>, Error> {
@@ -83,7 +84,7 @@ impl<'a> Scope<'a> {
             let ready: Vec<_> = waiting.iter().filter(is_ready).map(|(key, _)| key.clone()).collect();
             for (key, text) in ready.iter().filter_map(|key| waiting.remove_entry(key)) {
                 let value = self.text(&text)?;
-                self.env.insert(key, value);
+                self.env.to_mut().insert(key, value);
             }
         }
         Ok(())
@@ -128,15 +129,17 @@ mod tests {
     #[test]
     fn variables_name_each_other_in_any_order_and_unset_names_stay() {
         let node = Node::default();
-        let mut scope = Scope::new(map(&[("PATH", "/bin")]), &node, "eu");
+        let env = map(&[("PATH", "/bin")]);
+        let mut scope = Scope::new(&env, &node, "eu");
         scope.define(map(&[("A", "${PATH} ${none}"), ("PATH", "${PATH}:/${node.region}")])).unwrap();
-        assert_eq!(scope.env, map(&[("A", "/bin:/eu ${none}"), ("PATH", "/bin:/eu")]));
+        assert_eq!(*scope.env, map(&[("A", "/bin:/eu ${none}"), ("PATH", "/bin:/eu")]));
     }
 
     #[test]
     fn config_has_escapes_and_refuses_unset_names() {
         let node = Node::default();
-        let mut scope = Scope::new(map(&[("a-b", "1")]), &node, "");
+        let env = map(&[("a-b", "1")]);
+        let mut scope = Scope::new(&env, &node, "");
         assert_eq!(scope.strict(r#"$${X:-${ a-b }} $$ ${env["a-b"]}"#).unwrap(), "${X:-1} $$ 1");
         assert_eq!(scope.strict("${X}"), Err(Error::Unknown("X".into())));
     }
@@ -144,6 +147,6 @@ mod tests {
     #[test]
     fn values_that_multiply_are_refused() {
         let chain = (0..14).map(|n| (format!("V{n}"), format!("${{V{}}}", n + 1).repeat(9))).collect();
-        assert_eq!(Scope::new(BTreeMap::new(), &Node::default(), "").define(chain), Err(Error::TooLarge));
+        assert_eq!(Scope::new(&BTreeMap::new(), &Node::default(), "").define(chain), Err(Error::TooLarge));
     }
 }

@@ -1,12 +1,10 @@
 //! Turns a task's spec into what its driver is told.
 
-use std::collections::BTreeMap;
-
-use yurta_driver::{Dns, DriverTraits, Limits, LogLimits, Logs, Names, TaskId, TaskLaunch};
+use yurta_driver::{Dns, Limits, LogLimits, Logs, Names, TaskId, TaskLaunch};
 use yurta_job::Task;
 
-use super::environment;
-use super::interpolate::{Error, Scope};
+use super::interpolate::Error;
+use super::{Environment, variables};
 use crate::alloc::{Alloc, TaskSpec};
 
 pub(super) fn task_id(alloc: &Alloc, task: &Task) -> TaskId {
@@ -23,21 +21,14 @@ pub(super) fn log_limits(task: &Task) -> LogLimits {
     }
 }
 
-pub(super) fn describe(alloc: &Alloc, task: &TaskSpec, traits: DriverTraits) -> Result<TaskLaunch, Error> {
-    let (context, allocation) = (&alloc.context, alloc.read().allocation.clone());
+pub(super) fn user(task: &Task, env: &Environment) -> Option<String> {
+    Some(env.fill(&task.user)).filter(|user| !user.is_empty())
+}
+
+pub(super) fn describe(alloc: &Alloc, task: &TaskSpec, env: &Environment) -> Result<TaskLaunch, Error> {
+    let allocation = alloc.read().allocation.clone();
     let (job, resources) = (task.spec.job(), &allocation.allocated_resources);
-    let (node, folders) = (context.node.borrow(), alloc.folder.of_task(&task.name));
-
-    let mut env = if traits.inherits_host_env { context.host.env.clone() } else { BTreeMap::new() };
-    env.retain(|name, _| !context.config.options.env_denylist.contains(name));
-    env.extend(environment::identity(&allocation, task, traits.paths(&folders), &node.datacenter));
-    env.extend(environment::ports(resources, &task.name));
-    let mut scope = Scope::new(env, &node, &context.region);
-    scope.define(environment::meta(task))?;
-    let own = task.env.iter().map(|(name, value)| Ok((scope.text(name)?, value.clone())));
-    let own = own.collect::<Result<_, _>>()?;
-    scope.define(own)?;
-
+    let mut scope = env.scope();
     let config = task.config.iter().map(|(key, value)| Ok((key.clone(), scope.config(value)?)));
     let config = config.collect::<Result<_, _>>()?;
     let mut texts = |texts: &[String]| texts.iter().map(|text| scope.text(text)).collect::<Result<_, _>>();
@@ -60,10 +51,10 @@ pub(super) fn describe(alloc: &Alloc, task: &TaskSpec, traits: DriverTraits) -> 
         },
         config,
         dns: dns.transpose()?,
-        user: Some(scope.text(&task.user)?).filter(|user| !user.is_empty()),
-        env: scope.env,
+        user: user(task, env),
+        env: env.vars.clone(),
         kill_signal: Some(task.kill_signal.clone()).filter(|signal| !signal.is_empty()),
-        folders,
+        folders: alloc.folder.of_task(&task.name),
         limits: Limits {
             cpu_mhz: given.cpu.cpu_shares,
             cores: Vec::new(),
@@ -71,7 +62,7 @@ pub(super) fn describe(alloc: &Alloc, task: &TaskSpec, traits: DriverTraits) -> 
             memory_max_mb: given.memory.memory_max_mb.try_into().unwrap_or(-1),
         },
         ports: resources.shared.ports.clone(),
-        task_ports: environment::mappings(&given.networks),
+        task_ports: variables::mappings(&given.networks),
         logs: Logs { dir: alloc.folder.logs(), limits: log_limits(task) },
         ..TaskLaunch::default()
     })

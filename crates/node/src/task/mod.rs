@@ -1,11 +1,20 @@
 //! One task of an allocation.
 
+mod accompany;
+mod artifacts;
 mod environment;
 pub(crate) mod events;
+mod handle;
 mod interpolate;
 mod launch;
+mod prepare;
 pub(crate) mod restart;
 mod runner;
 mod stop;
+mod variables;
 
+pub(crate) use environment::{Environment, group_environment};
+pub(crate) use handle::Handle;
 pub(crate) use runner::run;
+pub(crate) use variables::mappings;
+pub(crate) use variables::meta_variable;

@@ -8,7 +8,7 @@ use yurta_model::Timestamp;
 const JITTER: f64 = 0.25;
 
 /// The restarts counted in the current interval.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Attempts {
     since: Option<Timestamp>,
     count: u32,
@@ -19,7 +19,7 @@ pub(crate) struct Attempts {
 pub(crate) enum Outcome {
     /// It did the work that it was meant to finish.
     Finished,
-    /// An operator asked for a restart.
+    /// A restart was asked for, through no fault of the task.
     Requested,
     Failed,
     /// It could not start, and never will.

@@ -3,34 +3,49 @@
 //! Two rules make a crash harmless. The driver is asked for an existing run before any is started, and a run
 //! is destroyed only once its end is on disk.
 
-use std::convert::Infallible;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use yurta_driver::{Driver, Exit, RunningTask, TaskLaunch};
+use yurta_driver::{Driver, Exit, RunningTask};
 use yurta_model::{TaskEvent, TaskPhase, Timestamp};
 
 use super::events::Event;
-use super::launch;
 use super::restart::{self, Next, Outcome};
+use super::{Handle, launch};
 use crate::alloc::lifecycle::{self, Cause, Order};
-use crate::alloc::{Alloc, Record, TaskRecord, TaskSpec};
+use crate::alloc::{Alloc, Record, RestartCause, TaskRecord, TaskSpec};
 use crate::backoff::Backoff;
 use crate::context::lock;
-use crate::os::blocking;
+use crate::identity::Identities;
+use crate::templates::Templates;
 
 /// The exit code of a run whose end nobody saw.
 const UNKNOWN_CODE: i32 = -1;
 
 type Run = Arc<dyn RunningTask>;
-type Failure = (Event, Outcome);
+/// Why a start failed, and what that means for the next.
+pub(super) struct Failure(pub(super) TaskEvent, pub(super) Outcome);
+
+impl Failure {
+    pub(super) fn new(event: Event, is_retryable: bool) -> Self {
+        Self(event.into(), if is_retryable { Outcome::Failed } else { Outcome::Hopeless })
+    }
+}
 
 pub(super) struct Runner {
     pub(super) alloc: Arc<Alloc>,
+    pub(super) handle: Handle,
+    pub(super) identities: Identities,
+    pub(super) templates: Templates,
     first: TaskSpec,
+    /// Held while its folder is worked on, which goes on even if the start is abandoned.
+    pub(super) folder_work: Arc<tokio::sync::Mutex<()>>,
 }
 
 pub(crate) async fn run(alloc: Arc<Alloc>, first: TaskSpec) {
-    let runner = Runner { alloc, first };
+    let handle = Handle::new(&alloc, &first.name);
+    let (identities, templates) = (Identities::new(handle.clone()), Templates::new(handle.clone()));
+    let runner = Runner { alloc, handle, identities, templates, first, folder_work: Arc::default() };
     if runner.alloc.inherited {
         runner.reattach().await;
     }
@@ -41,6 +56,10 @@ pub(crate) async fn run(alloc: Arc<Alloc>, first: TaskSpec) {
                 runner.update(|task| task.finish(Timestamp::now()));
             }
             _ => runner.attempt().await,
+        }
+        if runner.task().is_dead() {
+            runner.identities.release();
+            runner.templates.release().await;
         }
     }
 }
@@ -55,7 +74,7 @@ impl Runner {
         self.spec_in(&self.alloc.read())
     }
 
-    fn spec_in(&self, record: &Record) -> TaskSpec {
+    pub(super) fn spec_in(&self, record: &Record) -> TaskSpec {
         record.spec.tasks().find(|task| task.name == self.name()).unwrap_or_else(|| self.first.clone())
     }
 
@@ -63,12 +82,16 @@ impl Runner {
         self.alloc.context.drivers.get(&self.first.driver)
     }
 
-    fn task(&self) -> TaskRecord {
+    pub(super) fn holds(&self, record: &Record, test: impl Fn(&TaskRecord) -> bool) -> bool {
+        record.tasks.get(self.name()).is_some_and(test)
+    }
+
+    pub(super) fn task(&self) -> TaskRecord {
         self.alloc.read().tasks.get(self.name()).cloned().unwrap_or_default()
     }
 
     pub(super) fn update(&self, change: impl FnOnce(&mut TaskRecord)) {
-        self.alloc.update(|record| record.tasks.get_mut(self.name()).map(change));
+        self.handle.update(change);
     }
 
     fn stop_cause(&self, record: &Record) -> Option<Cause> {
@@ -114,7 +137,7 @@ impl Runner {
     }
 
     /// Asks the driver for the task's run until it can tell, since a guess could start a second copy.
-    async fn recover(&self) -> Option<Run> {
+    pub(super) async fn recover(&self) -> Option<Run> {
         let (driver, id, mut backoff) =
             (self.driver()?, launch::task_id(&self.alloc, &self.first), Backoff::new());
         loop {
@@ -141,79 +164,67 @@ impl Runner {
 
     /// One run, from its preparation to its end.
     async fn attempt(&self) {
+        let spec = self.adopt_latest();
+        // A start may wait for long, on the very thing that the next version of the job mends.
+        let is_pointless = |record: &Record| {
+            self.stop_cause(record).is_some() || self.holds(record, |task| task.edit.is_some())
+        };
         let started = tokio::select! {
             biased;
-            started = self.start() => started,
-            _ = self.alloc.until(|record| self.stop_cause(record)) => match self.recover().await {
+            started = self.start(&spec) => started,
+            () = self.alloc.when(is_pointless) => match self.recover().await {
                 Some(run) => Ok(run),
                 None => return,
             },
         };
         match started {
             Ok(run) => self.watch(run, false).await,
-            Err((event, outcome)) => self.conclude(Timestamp::now(), |task| {
-                task.log(event);
-                Some(outcome)
+            Err(Failure(event, outcome)) => self.conclude(Timestamp::now(), |task| {
+                let is_mended = task.edit.is_some();
+                task.log(TaskEvent { fails_task: event.fails_task && !is_mended, ..event });
+                Some(if is_mended { Outcome::Requested } else { outcome })
             }),
         }
     }
 
-    async fn start(&self) -> Result<Run, Failure> {
-        let spec = self.spec();
-        let missing = format!("the driver {:?} is not enabled on this node", spec.driver);
-        let driver = self.driver().ok_or((Event::DriverFailure(missing), Outcome::Hopeless))?;
-        let launch = self.prepare(&spec, driver.as_ref()).await?;
-        let progress =
-            |text: &str, details| self.update(|task| task.log(Event::Driver(text.to_owned(), details)));
-        driver.start(&launch, &progress).await.map_err(|error| {
-            let outcome = if error.is_retryable() { Outcome::Failed } else { Outcome::Hopeless };
-            (Event::DriverFailure(error.to_string()), outcome)
-        })
-    }
-
-    /// All that comes before each start.
-    async fn prepare(&self, spec: &TaskSpec, driver: &dyn Driver) -> Result<TaskLaunch, Failure> {
-        let context = &self.alloc.context;
-        let unprepared = |error: std::io::Error| (Event::SetupFailure(error.to_string()), Outcome::Failed);
-        let invalid = |reason: String| (Event::FailedValidation(reason), Outcome::Hopeless);
-        let before = self.task();
-        self.update(|task| {
+    /// Makes the latest spec that of the next run.
+    fn adopt_latest(&self) -> TaskSpec {
+        let adopt = |record: &mut Record| {
+            let spec = self.spec_in(record);
+            let task = record.tasks.get_mut(self.name())?;
             let setup = TaskEvent::from(Event::Setup);
             let is_first = task.state.started_at.is_none() && task.state.restarts == 0;
             if is_first && task.state.events.iter().all(|event| event.kind != setup.kind) {
                 task.log(setup);
             }
-            (task.started_with, task.started_in_boot) = (spec.spec.index, context.host.boot_id.clone());
-            task.restart_requested = false;
-        });
-        // A first start finds all of this on disk already.
-        if self.alloc.inherited || before.ended_run.is_some() || before.started_with != spec.spec.index {
-            self.alloc.save().await.map_err(unprepared)?;
-        }
-        let (folder, name, is_root) = (self.alloc.folder.clone(), spec.name.clone(), context.host.is_root);
-        blocking(move || folder.make_task(&name, is_root)).await.map_err(unprepared)?;
-        let launch = launch::describe(&self.alloc, spec, driver.traits())
-            .map_err(|error| invalid(error.to_string()))?;
-        match &launch.user {
-            Some(user) if !context.config.options.allows_user(&spec.driver, user) => {
-                Err(invalid(format!("this node's user.denylist forbids running as {user:?}")))
-            }
-            _ => Ok(launch),
-        }
+            task.adopt(spec.spec.index);
+            task.started_in_boot = self.alloc.context.host.boot_id.clone();
+            Some(spec)
+        };
+        self.alloc.update(adopt).unwrap_or_else(|| self.spec())
+    }
+
+    async fn start(&self, spec: &TaskSpec) -> Result<Run, Failure> {
+        let missing = format!("the driver {:?} is not enabled on this node", spec.driver);
+        let driver = self.driver().ok_or_else(|| Failure::new(Event::DriverFailure(missing), false))?;
+        let launch = self.prepare(spec).await?;
+        driver
+            .start(&launch, &self.progress())
+            .await
+            .map_err(|error| Failure::new(Event::DriverFailure(error.to_string()), error.is_retryable()))
+    }
+
+    /// Logs what a driver tells of its slow steps.
+    pub(super) fn progress(&self) -> impl Fn(&str, BTreeMap<String, String>) + Send + Sync {
+        |text, details| self.update(|task| task.log(Event::Driver(text.to_owned(), details)))
     }
 
     /// Sees a run through to its end.
     async fn watch(&self, run: Run, recovered: bool) {
         let began = Some(run.started_at());
         lock(&self.alloc.running).insert(self.name().to_owned(), run.clone());
-        self.update(|task| {
-            if task.state.started_at != began {
-                task.log(Event::Started);
-            }
-            (task.state.state, task.state.started_at, task.has_started) = (TaskPhase::Running, began, true);
-        });
-        let restart_requested =
-            |record: &Record| record.tasks.get(self.name()).is_some_and(|it| it.restart_requested);
+        self.alloc.update(|record| record.note_running(self.name(), run.started_at()));
+        let restart_requested = |record: &Record| self.holds(record, |task| task.restart_requested);
         let (exit, killed) = tokio::select! {
             biased;
             exit = run.wait() => (exit, false),
@@ -221,27 +232,16 @@ impl Runner {
                 self.announce(cause);
                 (self.stop(run.as_ref()).await, true)
             }
-            () = self.alloc.when(restart_requested) => (self.stop(run.as_ref()).await, false),
+            () = self.alloc.when(restart_requested) => {
+                // The next agent must not take the end of this run for a failure.
+                self.alloc.try_save().await;
+                (self.stop(run.as_ref()).await, false)
+            }
             never = self.while_running(run.as_ref(), recovered) => match never {},
         };
         lock(&self.alloc.running).remove(self.name());
         self.account_for(began, exit, killed, recovered);
         self.destroy(&run).await;
-    }
-
-    /// All that accompanies a run. It is dropped when the run ends or is told to.
-    async fn while_running(&self, run: &dyn RunningTask, recovered: bool) -> Infallible {
-        let spec = self.spec();
-        let is_current = !recovered && self.task().started_with == spec.spec.index;
-        let mut applied = is_current.then(|| launch::log_limits(&spec));
-        loop {
-            let changed = |record: &Record| {
-                Some(launch::log_limits(&self.spec_in(record))).filter(|it| Some(*it) != applied)
-            };
-            let limits = self.alloc.until(changed).await;
-            self.warn_unless_ended("change the log limits of", run.set_log_limits(limits).await);
-            applied = Some(limits);
-        }
     }
 
     fn account_for(&self, began: Option<Timestamp>, exit: Exit, killed: bool, recovered: bool) {
@@ -257,8 +257,11 @@ impl Runner {
                 task.log(Event::Killed);
                 return None;
             }
-            let unasked = if finished { Outcome::Finished } else { Outcome::Failed };
-            Some(if std::mem::take(&mut task.restart_requested) { Outcome::Requested } else { unasked })
+            Some(match (std::mem::take(&mut task.restart_requested), task.restart_cause) {
+                (true, RestartCause::Asked | RestartCause::Edit) => Outcome::Requested,
+                (false, _) if finished => Outcome::Finished,
+                _ => Outcome::Failed,
+            })
         });
     }
 
@@ -272,8 +275,9 @@ impl Runner {
             let decide = |outcome, attempts: &mut _| {
                 restart::next(&spec.restart_policy, attempts, outcome, now, rand::random())
             };
+            task.state.yurta = None;
             match record_end(task)
-                .filter(|_| !winding_down)
+                .filter(|_| !winding_down && !task.state.failed)
                 .map(|outcome| decide(outcome, &mut task.attempts))
             {
                 None | Some(Next::Rest) => task.finish(time),

@@ -8,8 +8,8 @@ use yurta_job::Duration;
 
 use super::events::Event;
 use super::runner::Runner;
-use crate::alloc::Record;
 use crate::alloc::lifecycle::Cause;
+use crate::alloc::{Record, RestartCause};
 use crate::backoff::Backoff;
 
 impl Runner {
@@ -22,6 +22,7 @@ impl Runner {
         let timeout = self.kill_timeout();
         self.update(|task| {
             match cause {
+                Cause::Failed => return,
                 Cause::Unwanted => {}
                 Cause::SiblingFailed(name) => task.log(Event::SiblingFailed(name)),
                 Cause::LeaderDead => task.log(Event::LeaderDead),
@@ -40,12 +41,22 @@ impl Runner {
         }
     }
 
-    async fn escalate(&self, run: &dyn RunningTask) -> Infallible {
-        let delay = self.spec().shutdown_delay;
+    /// Gives those who found the task in the catalog time to notice that it is no longer there.
+    async fn wait_out_delay(&self) {
+        let spec = self.spec();
+        // An edit withdraws the group's services as well. When the allocation ends, its runner waits for those.
+        let is_edit = self.task().restart_cause == RestartCause::Edit && !self.alloc.read().drained;
+        let of_group = spec.spec.group().shutdown_delay.filter(|_| is_edit).unwrap_or_default();
+        let delay = Duration::from_nanos(spec.shutdown_delay.as_nanos().saturating_add(of_group.as_nanos()));
         if !delay.is_zero() && !self.alloc.read().skips_shutdown_delay() {
             self.update(|task| task.log(Event::ShutdownDelay(delay)));
+            self.alloc.deregistered().await;
             timeout(delay.to_std(), self.alloc.when(Record::skips_shutdown_delay)).await.ok();
         }
+    }
+
+    async fn escalate(&self, run: &dyn RunningTask) -> Infallible {
+        self.wait_out_delay().await;
         let named = Some(self.spec().kill_signal.clone()).filter(|signal| !signal.is_empty());
         let default = || self.driver().map(|driver| driver.traits().default_kill_signal.to_owned());
         let signal = named.or_else(|| run.stop_signal()).or_else(default).unwrap_or_default();

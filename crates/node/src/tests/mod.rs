@@ -2,6 +2,9 @@
 
 mod calls;
 mod crashes;
+mod edits;
 mod fake_driver;
+mod identities;
 mod rig;
 mod running;
+mod templates;

@@ -120,6 +120,17 @@ impl Rig {
         self.send(ToNode::Welcome { heartbeat_interval: PATIENCE.into() }).await;
     }
 
+    /// The node's next call, if it makes one within a minute.
+    pub(super) async fn asked(&mut self) -> Option<(ServerCall, Channel)> {
+        let next = self.session.as_mut().unwrap().1.accept();
+        let mut channel = tokio::time::timeout(Duration::from_secs(60), next).await.ok()??;
+        Some((channel.receive().await.unwrap().unwrap(), channel))
+    }
+
+    pub(super) fn disconnect(&mut self) {
+        self.session.take().unwrap().0.close();
+    }
+
     pub(super) async fn send(&mut self, message: ToNode) {
         self.session.as_mut().unwrap().2.send(&message).await.unwrap();
     }
@@ -127,6 +138,7 @@ impl Rig {
     /// Sends the allocation and the job as they are now.
     pub(super) async fn assign(&mut self) {
         self.allocation.spec.job_modify_index += 1;
+        self.allocation.spec.job_version = self.allocation.spec.job_modify_index - 1;
         let jobs = [(self.allocation.spec.job_modify_index, Arc::new(self.job.clone()))].into();
         let allocations = vec![Arc::new(self.allocation.clone())];
         self.send(ToNode::Assignments(Assignments { allocations, jobs, ..Assignments::default() })).await;
