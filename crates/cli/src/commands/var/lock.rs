@@ -1,7 +1,6 @@
 //! `yurta var lock`.
 
 use std::io::{IsTerminal, stdin};
-use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
@@ -160,7 +159,7 @@ impl Lock {
         let (send, mut lost) = (signaller(&child, has_group), std::pin::pin!(lost));
         let reason = loop {
             tokio::select! {
-                status = child.wait() => return Ok(exit_code(status?)),
+                status = child.wait() => return verdict(status?),
                 reason = &mut lost => break reason,
                 _ = interrupt.recv() => send(Signal::INT),
                 _ = terminate.recv() => send(Signal::TERM),
@@ -181,7 +180,13 @@ async fn attempt(client: &Client, mut wanted: Variable) -> yurta_client::Result<
     if wanted.items.is_empty() {
         wanted.items = stored.items;
     }
-    client.acquire_lock(&wanted, Some(stored.meta.modify_index)).await
+    match client.acquire_lock(&wanted, Some(stored.meta.modify_index)).await {
+        // Nomad takes no check-index with a lock, so there a write since the read can be lost.
+        Err(error) if error.status() == Some(StatusCode::BAD_REQUEST) => {
+            client.acquire_lock(&wanted, None).await
+        }
+        outcome => outcome,
+    }
 }
 
 fn signaller(child: &Child, has_group: bool) -> impl Fn(Signal) + use<> {
@@ -193,8 +198,10 @@ fn signaller(child: &Child, has_group: bool) -> impl Fn(Signal) + use<> {
     }
 }
 
-/// As a shell reports it.
-fn exit_code(status: ExitStatus) -> u8 {
-    let code = status.code().or(status.signal().map(|signal| 128 + signal));
-    code.and_then(|code| code.try_into().ok()).unwrap_or(exit::FAILURE)
+fn verdict(status: ExitStatus) -> Exit {
+    if status.success() {
+        Ok(exit::SUCCESS)
+    } else {
+        Err(Error::refused(format!("the command failed ({status})")))
+    }
 }
