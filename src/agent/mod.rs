@@ -18,10 +18,10 @@ pub(crate) async fn run(flags: Flags) -> Result<ExitCode, Error> {
     let mut signals = Signals::catch()?;
     let (paths, overrides) = flags.into_settings();
     let Loaded { config, warnings } = yurta_config::load(&paths, overrides)?;
-    logging::start(&config);
+    let log = logging::start(&config);
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
 
-    let agent = Agent::start(config).await?;
+    let agent = Agent::start(config, log).await?;
     announce(agent.config());
     let outcome = loop {
         tokio::select! {

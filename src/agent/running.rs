@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use yurta_config::AgentConfig;
-use yurta_http::LocalNode;
+use yurta_http::{LocalNode, LogFeed};
 use yurta_node::Node;
 use yurta_rpc::{Dial, TcpDialer};
 use yurta_server::{Fatal, Server};
@@ -28,7 +28,7 @@ pub(crate) struct Agent {
 }
 
 impl Agent {
-    pub(crate) async fn start(mut config: AgentConfig) -> Result<Self, Error> {
+    pub(crate) async fn start(mut config: AgentConfig, log: LogFeed) -> Result<Self, Error> {
         let listeners = Listeners::bind(&mut config)?;
         let temporary = config.data_dir.as_os_str().is_empty().then(temporary_folder).transpose()?;
         if let Some(folder) = &temporary {
@@ -44,7 +44,8 @@ impl Agent {
         let parts = yurta_http::Agent {
             config: Arc::clone(&config),
             server: server.clone(),
-            node: node.as_ref().map(|node| LocalNode { id: node.id(), connection: node.connection() }),
+            node: node.as_ref().map(local),
+            log,
         };
         let stop_api = CancellationToken::new();
         let api = tokio::spawn(yurta_http::serve(listeners.http, parts, stop_api.clone()));
@@ -95,6 +96,19 @@ async fn start_node(config: &AgentConfig, server: Option<&Server>) -> Result<Nod
         None => Arc::new(TcpDialer(config.client.server_addresses())),
     };
     Ok(Node::start(config, config.endpoints.advertise_http.to_string(), dial).await?)
+}
+
+/// The node as the API sees it.
+fn local(node: &Node) -> LocalNode {
+    let meter = node.meter();
+    LocalNode {
+        id: node.id(),
+        connection: node.connection(),
+        measure: Box::new(move |host, tasks| {
+            let meter = meter.clone();
+            Box::pin(async move { meter.read(host, tasks).await })
+        }),
+    }
 }
 
 /// Others may pass through it, since tasks can run as other users.

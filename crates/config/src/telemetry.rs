@@ -46,7 +46,8 @@ mod tests {
     #[test]
     fn the_longest_prefix_decides_and_blocking_wins_a_tie() {
         let prefix_filter = ["-nomad.client", "+nomad.client.host", "-nomad.raft", "+nomad.raft"];
-        let settings = Telemetry { prefix_filter: prefix_filter.map(String::from).into(), ..Default::default() };
+        let settings =
+            Telemetry { prefix_filter: prefix_filter.map(String::from).into(), ..Default::default() };
         let names = ["nomad.client.uptime", "nomad.client.host.cpu", "nomad.raft.x", "nomad.nomad.x"];
         assert_eq!(names.map(|name| settings.publishes(name)), [false, true, false, true]);
         assert!(!Telemetry { filter_default: false, ..settings }.publishes("nomad.nomad.x"));

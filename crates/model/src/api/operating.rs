@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{AllocStats, Allocation, ClientStatus, HostStats, Index, Node, RootKeyMeta, ServiceTags, TaskState};
+use crate::{
+    AllocStats, Allocation, ClientStatus, HostStats, Index, Node, RootKeyMeta, ServiceTags, TaskState,
+};
 
 /// An entry of `GET /v1/services`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
