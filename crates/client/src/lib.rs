@@ -21,5 +21,6 @@ pub use error::{Error, Result};
 pub use exec::{ExecReceiver, ExecSender};
 pub use files::{ByteStream, Position};
 pub use reqwest::StatusCode;
+pub use routes::acl::{AclObject, OidcLogin};
 pub use routes::operating::LogRequest;
 pub use transport::download;

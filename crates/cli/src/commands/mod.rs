@@ -1,5 +1,6 @@
 //! The tree of commands.
 
+mod acl;
 mod alloc;
 mod api;
 mod cluster;
@@ -43,6 +44,10 @@ enum Tree {
     Service(Group<service::Command>),
     /// Manage variables
     Var(Group<var::Command>),
+    /// Manage policies, tokens, roles and ways to log in
+    Acl(Group<acl::Command>),
+    /// Get a token by logging in
+    Login(Leaf<acl::Login>),
     /// Inspect servers
     Server(Group<cluster::Server>),
     /// Tools for a cluster's operators
@@ -98,6 +103,8 @@ impl Command {
             Tree::Namespace(Group { command, general }) => command.run(&general.session()?).await,
             Tree::Service(Group { command, general }) => command.run(&general.session()?.client).await,
             Tree::Var(Group { command, general }) => command.run(&general.session()?).await,
+            Tree::Acl(Group { command, general }) => command.run(&general.session()?).await,
+            Tree::Login(Leaf { args, general }) => args.run(&general.session()?.client).await,
             Tree::Server(Group { command, general }) => command.run(&general.session()?.client).await,
             Tree::Operator(Group { command, general }) => command.run(&general.session()?).await,
             Tree::System(Group { command, general }) => command.run(&general.session()?.client).await,

@@ -3,6 +3,7 @@
 #[macro_use]
 mod layout;
 
+pub(crate) mod acl;
 pub(crate) mod alloc;
 pub(crate) mod cluster;
 pub(crate) mod deployment;

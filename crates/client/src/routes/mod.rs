@@ -1,5 +1,6 @@
 //! One method for each route. Parameters that only some callers need go through [`Call::param`](crate::Call::param).
 
+pub(crate) mod acl;
 mod cluster;
 mod job;
 pub(crate) mod operating;
