@@ -73,7 +73,6 @@ const KEYS: &[(&str, &str)] = &[
          upgrade_version",
     ),
     ("server.client_introduction", "default_identity_ttl enforcement max_identity_ttl"),
-    ("server.default_scheduler_config", "memory_oversubscription_enabled scheduler_algorithm"),
     (
         "server.default_scheduler_config.preemption_config",
         "batch_scheduler_enabled service_scheduler_enabled sysbatch_scheduler_enabled \

@@ -3,6 +3,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use yurta_hcl::{Mismatch, Value};
+use yurta_job::OnChange;
+
 use crate::reader::section;
 use crate::scalar::{byte_size, hours, interval, minutes, seconds};
 
@@ -39,6 +42,8 @@ section! {
         job_tracked_versions: usize = 6,
         /// A job's source is not kept if it has more bytes than this.
         job_max_source_size: u64 = 1_000_000 => byte_size,
+        /// Whether edits may reload and restart tasks, or replace allocations as in Nomad.
+        on_change: OnChange = OnChange::Minimal => on_change,
         /// How many log entries are written between snapshots.
         raft_snapshot_threshold: u64 = 8192,
         /// How many log entries are kept behind a snapshot.
@@ -54,8 +59,11 @@ section! {
 }
 
 section! {
-    /// The scheduler's settings.
+    /// The scheduler's settings for a new cluster.
     pub struct SchedulerConfig {
+        /// Whether the algorithm is `spread` and not `binpack`.
+        spreads as "scheduler_algorithm": bool = false => is_spread,
+        memory_oversubscription_enabled: bool = false,
         reject_job_registration: bool = false,
         pause_eval_broker: bool = false,
     }
@@ -69,4 +77,16 @@ section! {
         limit_results: usize = 100,
         min_term_length: usize = 2,
     }
+}
+
+fn is_spread(value: &yurta_hcl::Value) -> Result<bool, yurta_hcl::Mismatch> {
+    match &*value.to_text()? {
+        "binpack" => Ok(false),
+        "spread" => Ok(true),
+        _ => Err(value.mismatch("\"binpack\" or \"spread\"")),
+    }
+}
+
+fn on_change(value: &Value) -> Result<OnChange, Mismatch> {
+    OnChange::from_word(&value.to_text()?).ok_or_else(|| value.mismatch("\"minimal\" or \"replace\""))
 }

@@ -10,6 +10,7 @@ use uuid::Uuid;
 use yurta_config::AgentConfig;
 use yurta_model::Variable;
 use yurta_model::api::{RaftConfiguration, RaftServer};
+use yurta_model::{SchedulerAlgorithm, SchedulerSettings};
 use yurta_rpc::Tunnel;
 use yurta_state::{Applied, Op, SealedVariable, State};
 
@@ -92,8 +93,30 @@ impl Server {
             stopped: OnceCell::new(),
         }));
         server.spawn(|server| async move { server.0.consensus.bound_log().await });
+        server.seed_scheduler_settings().await.map_err(StartError::consensus)?;
         server.spawn(leader::lead_when_elected);
         Ok(server)
+    }
+
+    /// As in Nomad, the configuration file counts only until the cluster has stored settings of its own.
+    async fn seed_scheduler_settings(&self) -> Result<(), WriteError> {
+        let given = &self.0.config.server.default_scheduler_config;
+        let settings = SchedulerSettings {
+            scheduler_algorithm: if given.spreads {
+                SchedulerAlgorithm::Spread
+            } else {
+                SchedulerAlgorithm::Binpack
+            },
+            memory_oversubscription_enabled: given.memory_oversubscription_enabled,
+            reject_job_registration: given.reject_job_registration,
+            pause_eval_broker: given.pause_eval_broker,
+            ..SchedulerSettings::default()
+        };
+        if settings != SchedulerSettings::default() && self.snapshot().scheduler_settings().modify_index == 0
+        {
+            self.write(Op::ConfigureScheduler { settings, expect_index: Some(0) }).await?;
+        }
+        Ok(())
     }
 
     /// The latest state. Later writes leave it alone.

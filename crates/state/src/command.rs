@@ -145,6 +145,11 @@ pub enum Op {
     /// Takes an instance out of the catalog, until its node reports it again.
     DeleteService(ServiceKey),
 
+    /// With `expect_index`, writes only if that is the modify index of the settings.
+    ConfigureScheduler {
+        settings: yurta_model::SchedulerSettings,
+        expect_index: Option<Index>,
+    },
     Acl(Box<crate::AclOp>),
 
     /// Removes what [`garbage`](crate::garbage) found, except for anything that has come back into use.

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use yurta_model::{
     ALL_POOL, AllocId, Allocation, DEFAULT_NAMESPACE, DEFAULT_POOL, Deployment, DeploymentId, EvalId,
-    Evaluation, Index, JobKey, JobVersion, Namespace, Node, NodeId, NodePool, ServiceRegistration, Timestamp,
+    Evaluation, Index, JobKey, JobVersion, Namespace, Node, NodeId, NodePool, SchedulerSettings,
+    ServiceRegistration, Timestamp,
 };
 
 use crate::indexes::Indexes;
@@ -37,6 +38,7 @@ pub(crate) struct Tables {
     pub variables: Table<(String, String), SealedVariable>,
     /// When each removed root key was removed.
     pub retired_keys: Table<String, Timestamp>,
+    pub scheduler_settings: SchedulerSettings,
     pub acl: crate::AclTables,
     pub services: Table<ServiceKey, ServiceRegistration>,
 }
@@ -89,6 +91,11 @@ impl State {
     /// seen this index need not be tried again.
     pub fn capacity_index(&self) -> Index {
         self.tables.capacity_index
+    }
+
+    /// The scheduler's settings. Their indexes are 0 until they are first written.
+    pub fn scheduler_settings(&self) -> &SchedulerSettings {
+        &self.tables.scheduler_settings
     }
 
     /// The jobs.

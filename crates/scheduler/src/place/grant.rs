@@ -46,6 +46,16 @@ pub(super) fn ask(group: &TaskGroup) -> AllocatedResources {
     }
 }
 
+/// Gives each task its `memory_max`. One that asks for no limit may use all that the node has.
+pub(super) fn oversubscribe(group: &TaskGroup, node: &Node, resources: &mut AllocatedResources) {
+    for task in &group.tasks {
+        if let Some(given) = resources.tasks.get_mut(&task.name) {
+            let all = node.node_resources.memory.memory_mb;
+            given.memory.memory_max_mb = task.resources.memory_max_mb.try_into().unwrap_or(all);
+        }
+    }
+}
+
 /// [`ask`] with ports that are free on `node`.
 pub(super) fn grant<'a>(
     group: &'a TaskGroup,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rand::Rng;
 use yurta_job::{Job, TaskGroup};
-use yurta_model::{AllocMetric, AllocatedResources, Node, NodeId, NodeScore};
+use yurta_model::{AllocMetric, AllocatedResources, Node, NodeId, NodeScore, SchedulerAlgorithm};
 use yurta_state::NodeUsage;
 
 use super::account;
@@ -58,7 +58,7 @@ struct Candidate<'a> {
 
 #[derive(Clone, Copy, Default)]
 struct Fit {
-    /// From 0 for an empty node to 1 for a full one.
+    /// From 0 for an empty node to 1 for a full one, or the other way round under the `spread` algorithm.
     binpack: f64,
     /// From 0 down to -1 as the node gets more of the group.
     anti_affinity: f64,
@@ -89,13 +89,16 @@ impl<'a, 'l> Placer<'a, 'l> {
     pub(super) fn place(&mut self, preference: &Preference, rng: &mut impl Rng) -> Option<Choice<'a>> {
         let home =
             preference.stay_on.and_then(|node| self.position(node)).filter(|it| self.ranking.is_open(*it));
-        let (chosen, resources) = home
+        let (chosen, mut resources) = home
             .and_then(|home| Some((home, self.offer(home, rng)?)))
             .or_else(|| self.best_but(&preference.avoid, rng))
             .or_else(|| self.best_but(&[], rng))?;
         let metrics =
             if self.placed < EXPLAINED { Arc::new(self.explain(chosen)) } else { self.screening.clone() };
         let node = self.candidates[chosen].node;
+        if self.ledger.state.scheduler_settings().memory_oversubscription_enabled {
+            grant::oversubscribe(self.group, node, &mut resources);
+        }
         self.record(node.id, &resources, Move::In);
         self.placed += 1;
         Some(Choice { node, resources, metrics })
@@ -176,7 +179,10 @@ impl<'a, 'l> Placer<'a, 'l> {
             0 => 0.0,
             siblings => -((f64::from(siblings) + 1.0) / f64::from(self.group.count.max(1))).min(1.0),
         };
-        Ok(Fit { binpack: binpack(node, &usage, &self.ask), anti_affinity })
+        let fullness = binpack(node, &usage, &self.ask);
+        let spreads =
+            self.ledger.state.scheduler_settings().scheduler_algorithm == SchedulerAlgorithm::Spread;
+        Ok(Fit { binpack: if spreads { 1.0 - fullness } else { fullness }, anti_affinity })
     }
 
     fn explain(&self, chosen: usize) -> AllocMetric {

@@ -140,3 +140,23 @@ fn the_largest_job_is_spread_evenly_and_shares_its_account() {
     let accounts: HashSet<_> = placed.iter().map(|alloc| Arc::as_ptr(&alloc.metrics)).collect();
     assert_eq!((placed.len(), accounts.len()), (50_000, 33));
 }
+
+#[test]
+fn the_clusters_settings_choose_the_algorithm_and_allow_memory_max() {
+    let mut job = service(1);
+    job.task_groups[0].tasks[0].resources.memory_max_mb = 900;
+    let granted = |cluster: &mut Cluster, id: &str| {
+        let placed = cluster.run(&Job { id: id.into(), ..job.clone() }).plan.place;
+        placed[0].allocated_resources.tasks.values().next().unwrap().memory.memory_max_mb
+    };
+    let mut cluster = Cluster::of((1..=3).map(node));
+    assert_eq!(granted(&mut cluster, "a"), 0);
+    let settings = yurta_model::SchedulerSettings {
+        scheduler_algorithm: yurta_model::SchedulerAlgorithm::Spread,
+        memory_oversubscription_enabled: true,
+        ..Default::default()
+    };
+    cluster.write(Op::ConfigureScheduler { settings, expect_index: Some(0) });
+    assert_eq!(["b", "c"].map(|id| granted(&mut cluster, id)), [900, 900]);
+    assert_eq!(cluster.per_node(), [1, 1, 1]);
+}

@@ -124,6 +124,7 @@ pub(super) fn kind_of(op: &Op) -> Option<&'static str> {
         | Op::ReleaseLock { .. }
         | Op::ResealVariables(_)
         | Op::Acl(_)
+        | Op::ConfigureScheduler { .. }
         | Op::RetireKey(_) => return None,
     })
 }

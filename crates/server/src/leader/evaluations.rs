@@ -15,7 +15,7 @@ const ROUND_EVALS: usize = 256;
 
 pub(super) async fn run(server: &Server) {
     let config = &server.0.config.server;
-    if config.num_schedulers == Some(0) || config.default_scheduler_config.pause_eval_broker {
+    if config.num_schedulers == Some(0) {
         return tracing::warn!("scheduling is turned off in the configuration, so evaluations stay pending");
     }
     let changed =
@@ -32,7 +32,8 @@ pub(super) async fn run(server: &Server) {
             queue.unblock_since(&state, base);
         }
         queue.release(&state, Timestamp::now());
-        let front = queue.front(&state, ROUND_EVALS);
+        let paused = state.scheduler_settings().pause_eval_broker;
+        let front = if paused { Vec::new() } else { queue.front(&state, ROUND_EVALS) };
         if front.is_empty() {
             drop(state);
             tokio::select! {

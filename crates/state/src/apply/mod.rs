@@ -12,6 +12,7 @@ mod nodes;
 mod plans;
 mod scopes;
 mod services;
+mod settings;
 mod status;
 mod variables;
 
@@ -97,6 +98,9 @@ impl Write<'_> {
             Op::ResealVariables(variables) => self.reseal_variables(variables),
             Op::RetireKey(id) => self.retire_key(id),
             Op::DeleteService(key) => self.delete_service(&key),
+            Op::ConfigureScheduler { settings, expect_index } => {
+                self.configure_scheduler(settings, expect_index)
+            }
             Op::Acl(op) => self.apply_acl(*op),
             Op::Collect(garbage) => {
                 self.collect(garbage);
