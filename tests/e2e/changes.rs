@@ -60,7 +60,7 @@ fn wait_rollout(agent: &Agent, version: u64, status: &str) {
 }
 
 fn last_message(agent: &Agent, alloc: &str, kind: &str) -> String {
-    text(&events(agent, alloc, "app", kind).pop().unwrap()["DisplayMessage"]).to_owned()
+    text(&events(agent, alloc, "app", kind).pop().expect("no such event")["DisplayMessage"]).to_owned()
 }
 
 #[test]

@@ -24,7 +24,7 @@ pub(crate) fn events(agent: &Agent, alloc: &str, task: &str, kind: &str) -> Vec<
 }
 
 fn time_of(agent: &Agent, alloc: &str, task: &str, kind: &str) -> i64 {
-    events(agent, alloc, task, kind)[0]["Time"].as_i64().unwrap()
+    events(agent, alloc, task, kind)[0]["Time"].as_i64().expect("an event has a time")
 }
 
 /// Waits for a task to have another process than `old`.

@@ -32,7 +32,6 @@ fn invalid(reason: impl Display) -> Failure {
 
 impl Runner {
     pub(super) async fn prepare(&self, spec: &TaskSpec) -> Result<TaskLaunch, Failure> {
-        self.alloc.save().await.map_err(unprepared)?;
         self.make_folder(spec).await?;
         let attached = self.attach(spec).await?;
         let env = self.environment(spec, &Variables::new())?;
@@ -44,7 +43,7 @@ impl Runner {
             self.templates.release().await;
         }
         let rendered = self.templates.render(spec, &env.vars).await;
-        given.extend(rendered.map_err(|error| Failure(error.event(), Outcome::Hopeless))?);
+        given.extend(rendered.map_err(|error| Failure(error.event().into(), Outcome::Hopeless))?);
         let env = self.environment(spec, &given)?;
         self.alloc.update(|record| record.given_env.insert(spec.name.clone(), given));
         let mut launch = launch::describe(&self.alloc, spec, &env).map_err(invalid)?;
@@ -52,11 +51,13 @@ impl Runner {
         attached
             .apply(&mut launch, &self.alloc.context, &allocation, spec, &|text| env.fill(text))
             .map_err(unattached)?;
+        // The next agent has to know what a run that it finds was started with.
+        self.alloc.save().await.map_err(unprepared)?;
         Ok(launch)
     }
 
     /// Makes sure of the group's network, which may have gone with the machine since the previous start.
-    async fn attach(&self, spec: &TaskSpec) -> Result<Attached, Failure> {
+    pub(super) async fn attach(&self, spec: &TaskSpec) -> Result<Attached, Failure> {
         let (allocation, env) =
             (self.alloc.read().allocation.clone(), group_environment(&self.alloc, &spec.spec));
         let (fill, progress) = (|text: &str| env.fill(text), self.progress());

@@ -23,12 +23,13 @@ use crate::templates::Templates;
 const UNKNOWN_CODE: i32 = -1;
 
 type Run = Arc<dyn RunningTask>;
+
 /// Why a start failed, and what that means for the next.
-pub(super) struct Failure(pub(super) TaskEvent, pub(super) Outcome);
+pub(super) struct Failure(pub(super) Box<TaskEvent>, pub(super) Outcome);
 
 impl Failure {
     pub(super) fn new(event: Event, is_retryable: bool) -> Self {
-        Self(event.into(), if is_retryable { Outcome::Failed } else { Outcome::Hopeless })
+        Self(Box::new(event.into()), if is_retryable { Outcome::Failed } else { Outcome::Hopeless })
     }
 }
 
@@ -48,6 +49,7 @@ pub(crate) async fn run(alloc: Arc<Alloc>, first: TaskSpec) {
     let runner = Runner { alloc, handle, identities, templates, first, folder_work: Arc::default() };
     if runner.alloc.inherited {
         runner.reattach().await;
+        runner.release_if_dead().await;
     }
     while let Some(order) = runner.next_order().await {
         match order {
@@ -57,10 +59,7 @@ pub(crate) async fn run(alloc: Arc<Alloc>, first: TaskSpec) {
             }
             _ => runner.attempt().await,
         }
-        if runner.task().is_dead() {
-            runner.identities.release();
-            runner.templates.release().await;
-        }
+        runner.release_if_dead().await;
     }
 }
 
@@ -123,6 +122,13 @@ impl Runner {
         }
     }
 
+    async fn release_if_dead(&self) {
+        if self.task().is_dead() {
+            self.identities.release();
+            self.templates.release().await;
+        }
+    }
+
     /// Finds out what became of the task under an earlier agent.
     async fn reattach(&self) {
         let (run, task) = (self.recover().await, self.task());
@@ -130,7 +136,14 @@ impl Runner {
             Some(run) if task.is_dead() || task.ended_run == Some(run.started_at()) => {
                 self.destroy(&run).await
             }
-            Some(run) => self.watch(run, true).await,
+            Some(run) => {
+                // Only a record that was lost and made anew knows nothing of a running task's network.
+                let is_unknown = self.alloc.read().attached_at.is_none();
+                if is_unknown && let Err(Failure(event, _)) = self.attach(&self.spec()).await {
+                    self.handle.log(*event);
+                }
+                self.watch(run, true).await;
+            }
             None if task.is_running() => self.lose(task.state.started_at),
             None => {}
         }
@@ -181,7 +194,7 @@ impl Runner {
             Ok(run) => self.watch(run, false).await,
             Err(Failure(event, outcome)) => self.conclude(Timestamp::now(), |task| {
                 let is_mended = task.edit.is_some();
-                task.log(TaskEvent { fails_task: event.fails_task && !is_mended, ..event });
+                task.log(TaskEvent { fails_task: event.fails_task && !is_mended, ..*event });
                 Some(if is_mended { Outcome::Requested } else { outcome })
             }),
         }

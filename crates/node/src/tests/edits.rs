@@ -1,5 +1,7 @@
-use yurta_job::{Duration, HealthCheck, JobKind, Task, UpdateStrategy};
-use yurta_model::{AllocReport, DeploymentId, WaitingValue};
+use yurta_job::{
+    ChangeMode, Duration, HealthCheck, JobKind, Service, ServiceProvider, Task, Template, UpdateStrategy,
+};
+use yurta_model::{AllocReport, ClientStatus, DeploymentId, WaitingValue};
 
 use super::rig::{Rig, pass, story, task};
 
@@ -124,4 +126,59 @@ async fn unused_meta_is_shown_as_waiting_until_the_next_start() {
     let states = rig.report(has_restarted).await.task_states;
     assert!(states["app"].yurta.is_none() && states["side"].yurta.is_some());
     assert_eq!(rig.run("app").launch.env["NOMAD_META_owner"], "ann");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_restart_withdraws_the_services_of_the_task_and_the_group_but_not_of_siblings() {
+    let offer = |name: &str| {
+        vec![Service { name: name.into(), provider: ServiceProvider::Nomad, ..Service::default() }]
+    };
+    let mut rig = two_tasks(|rig| {
+        let group = &mut rig.job.task_groups[0];
+        group.services = offer("group");
+        group.tasks.iter_mut().for_each(|task| task.services = offer(&task.name));
+        group.tasks[0].shutdown_delay = Duration::from_secs(10);
+    })
+    .await;
+    set_colour(&mut rig, "red").await;
+    let waiting = rig.report(|report| story(report, "app").contains(&"Waiting for shutdown delay")).await;
+    assert_eq!(waiting.services.iter().map(|it| &it.service_name).collect::<Vec<_>>(), ["side"]);
+    assert_eq!(rig.journal().await, NOTHING);
+    assert!(has_restarted(&rig.report(|report| report.services.len() == 3).await));
+}
+
+fn set_template(rig: &mut Rig, text: &str) {
+    app(rig).templates = vec![Template {
+        embedded_tmpl: text.into(),
+        dest_path: "local/conf".into(),
+        change_mode: ChangeMode::Signal,
+        change_signal: "SIGHUP".into(),
+        ..Template::default()
+    }];
+}
+
+const NEVER_ANSWERED: &str = r#"{{ with nomadVar "absent" }}{{ .key }}{{ end }}"#;
+
+#[tokio::test(start_paused = true)]
+async fn each_reload_signals_once_and_one_that_waits_for_data_gives_way_to_the_next() {
+    let mut rig = two_tasks(|rig| set_template(rig, "one")).await;
+    let steps = [("two", "two", 1), (NEVER_ANSWERED, "two", 0), ("two", "two", 0), ("one", "one", 1)];
+    for (text, file, signals) in steps {
+        set_template(&mut rig, text);
+        rig.assign().await;
+        assert_eq!(rig.journal().await, vec!["SIGHUP app"; signals], "{text}");
+        assert_eq!(std::fs::read_to_string(rig.folder().join("app/local/conf")).unwrap(), file);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_start_that_waits_for_data_gives_way_to_an_edit_or_a_stop() {
+    let mut rig = two_tasks(|rig| set_template(rig, NEVER_ANSWERED)).await;
+    set_template(&mut rig, "one");
+    rig.assign().await;
+    assert_eq!(rig.journal().await, ["start app"]);
+
+    let mut rig = two_tasks(|rig| set_template(rig, NEVER_ANSWERED)).await;
+    rig.stop().await;
+    assert!(!story(&rig.status(ClientStatus::Complete).await, "app").contains(&"Started"));
 }
