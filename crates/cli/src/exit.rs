@@ -6,6 +6,8 @@ pub(crate) const FAILURE: u8 = 1;
 pub(crate) const UNPLACED: u8 = 2;
 /// A plan would create or destroy allocations.
 pub(crate) const PLAN_CHANGES: u8 = 1;
+/// With `-detailed-exitcode`, a plan would change something, but create and destroy nothing.
+pub(crate) const PLAN_IN_PLACE: u8 = 2;
 /// `job plan` failed, and 1 is taken.
 pub(crate) const PLAN_FAILED: u8 = 255;
 /// What a shell reports of a program that wrote to a closed pipe.

@@ -23,7 +23,9 @@ mod unsupported;
 mod validate;
 
 pub use change::diff::{DiffKind, FieldDiff, JobDiff, ObjectDiff, TaskDiff, TaskGroupDiff};
-pub use change::{Change, Comparison, compare, group_effect};
+pub use change::group::{Escalation, GroupChange, OnChange};
+pub use change::task::{Cause, TaskChange};
+pub use change::{Change, Comparison, compare, values};
 pub use duration::{Duration, InvalidDuration};
 pub use effect::Effect;
 pub use model::*;

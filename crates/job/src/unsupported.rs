@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use yurta_template::System;
+
 use crate::{Job, JobKind, Network, NumaAffinity, ServiceProvider, Task, TaskGroup, Volume, VolumeKind};
 
 /// A use of a feature that Yurta cannot run. It displays as a warning.
@@ -82,6 +84,8 @@ const FEATURES: &[(&str, Outcome, UsedBy)] = &[
     ("a `sticky` ephemeral disk", Warns, UsedBy::Group(|group| group.ephemeral_disk.sticky)),
     ("migrating an ephemeral disk", Warns, UsedBy::Group(|group| group.ephemeral_disk.migrate)),
     ("`disconnect` blocks", Warns, UsedBy::Group(|group| group.disconnect.is_some())),
+    ("Consul data in templates", Blocks, UsedBy::Task(|task| reads(task, System::Consul))),
+    ("Vault data in templates", Blocks, UsedBy::Task(|task| reads(task, System::Vault))),
     ("`vault` blocks", Blocks, UsedBy::Task(|task| task.vault.is_some())),
     ("`secret` blocks", Blocks, UsedBy::Task(|task| !task.secrets.is_empty())),
     ("CSI plugins", Blocks, UsedBy::Task(|task| task.csi_plugin_config.is_some())),
@@ -115,6 +119,10 @@ fn claims_host_volume(group: &TaskGroup) -> bool {
 
 fn shares_port(group: &TaskGroup) -> bool {
     networks(group).flat_map(Network::ports).any(|port| port.ignore_collision)
+}
+
+fn reads(task: &Task, system: System) -> bool {
+    task.templates.iter().any(|template| template.parse().is_ok_and(|it| it.systems().contains(&system)))
 }
 
 fn wants_numa(task: &Task) -> bool {

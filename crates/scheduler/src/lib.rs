@@ -2,11 +2,13 @@
 //!
 //! [`schedule`] turns a snapshot and an evaluation into a plan, in three steps: `reconcile` compares a job's
 //! allocations with its spec, `place` finds nodes for what is missing, and `evaluations` records the result
-//! and what is left to do. [`rollout::next_step`] says when a deployment is to be promoted or failed.
+//! and what is left to do. [`rollout::next_step`] says when a deployment is to be promoted or failed, and
+//! [`forecast`] what the whole of a rollout will do.
 //!
 //! Nothing here does I/O or reads a clock, so the same inputs and seed always give the same plan.
 
 mod evaluations;
+mod forecast;
 mod place;
 mod reconcile;
 mod reschedule;
@@ -18,8 +20,11 @@ mod tests;
 use std::collections::BTreeMap;
 
 use rand::Rng;
+use yurta_job::OnChange;
 use yurta_model::{DesiredUpdates, Evaluation, Timestamp};
 use yurta_state::{InPlaceUpdate, Plan, State};
+
+pub use self::forecast::forecast;
 
 /// What the scheduler makes of an evaluation.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,9 +41,15 @@ pub struct Decision {
 ///
 /// The plan depends on the state alone, not on what triggered `eval`, so it also settles the job's other
 /// evaluations that are due. `eval` need not be stored in `state`.
-pub fn schedule(state: &State, eval: &Evaluation, now: Timestamp, rng: &mut impl Rng) -> Decision {
+pub fn schedule(
+    state: &State,
+    eval: &Evaluation,
+    on_change: OnChange,
+    now: Timestamp,
+    rng: &mut impl Rng,
+) -> Decision {
     let job = eval.job_key();
-    let intent = reconcile::reconcile(state, &job, now, rng);
+    let intent = reconcile::reconcile(state, &job, on_change, now, rng);
     let placed = place::place(state, eval, &intent, rng);
 
     let in_place = |&(alloc, deployment)| InPlaceUpdate { alloc, eval: eval.id, deployment };

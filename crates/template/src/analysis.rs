@@ -45,6 +45,22 @@ pub(crate) fn systems(tree: &Tree) -> BTreeSet<System> {
     found
 }
 
+pub(crate) fn verbatim(tree: &Tree) -> Vec<&str> {
+    let mut pending: Vec<&Node> = tree.defined.values().chain([&tree.root]).flatten().collect();
+    let mut found = Vec::new();
+    while let Some(node) = pending.pop() {
+        match node {
+            Node::Text(_, text) => found.push(text.as_str()),
+            Node::Choice(arms, otherwise) => {
+                pending.extend(arms.iter().flat_map(|arm| &arm.body).chain(otherwise));
+            }
+            Node::Range(arm, otherwise) => pending.extend(arm.body.iter().chain(otherwise)),
+            Node::Action(_) | Node::Template(..) | Node::Break | Node::Continue => {}
+        }
+    }
+    found
+}
+
 /// Is told what a called function reads, and its first argument if that is a literal string.
 type Visitor<'a> = dyn FnMut(Reads, Option<&str>) + 'a;
 

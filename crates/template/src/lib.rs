@@ -143,6 +143,11 @@ impl Template {
         analysis::env_use(&self.tree)
     }
 
+    /// The pieces of text between the actions, which reach the output as they are.
+    pub fn verbatim(&self) -> Vec<&str> {
+        analysis::verbatim(&self.tree)
+    }
+
     /// The systems outside the cluster that any run of the template could read.
     pub fn systems(&self) -> BTreeSet<System> {
         analysis::systems(&self.tree)

@@ -72,10 +72,20 @@ pub(crate) fn status(
         let title = format!("Task {name:?}{hook} is \"{}\"\nTask Resources:", state.state);
         parts.push(section(title, resources(alloc, name, usage)));
         parts.push(usage.filter(|_| with_stats).map(stats));
+        parts.push(section("Waiting for the next start:", waiting_meta(state)));
         parts.push(Some(history(state, view)));
     }
     parts.push(section("Placement Metrics", placement::scores(&alloc.metrics).filter(|_| view.verbose)));
     page(parts)
+}
+
+/// The variables that the task's process still has with their old values.
+fn waiting_meta(state: &TaskState) -> String {
+    let waiting = state.yurta.iter().flat_map(|notes| &notes.waiting_meta);
+    fields(
+        waiting
+            .map(|it| (&it.name, it.value.as_ref().map_or("<unset>".into(), |value| format!("{value:?}")))),
+    )
 }
 
 fn lifecycle(full: &FullAllocation, task: &str) -> Option<String> {

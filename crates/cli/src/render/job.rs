@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use yurta_job::JobDiff;
-use yurta_model::api::{AllocStub, FlatJob, JobStub, JobSummary, ScaleStatus};
+use yurta_model::api::{AllocStub, FlatJob, JobStub, JobSummary, ScaleStatus, VersionNotes};
 use yurta_model::{Deployment, EvalStatus, Evaluation, JobStatus};
 
 use super::diff::{self, DiffStyle};
@@ -123,7 +123,13 @@ pub(crate) fn children(summary: &JobSummary, children: &[JobStub]) -> String {
 }
 
 /// One entry of a job's history.
-pub(crate) fn version(job: &FlatJob, changes: Option<&JobDiff>, style: DiffStyle, view: &View) -> String {
+pub(crate) fn version(
+    job: &FlatJob,
+    notes: Option<&VersionNotes>,
+    changes: Option<&JobDiff>,
+    style: DiffStyle,
+    view: &View,
+) -> String {
     let mut facts =
         pairs!["Version" => job.version, "Stable" => job.stable, "Submit Date" => view.time(job.submit_time)];
     if !job.nomad_token_id.is_empty() {
@@ -135,8 +141,10 @@ pub(crate) fn version(job: &FlatJob, changes: Option<&JobDiff>, style: DiffStyle
             (!tag.description.is_empty()).then(|| ("Tag Description".into(), tag.description.clone())),
         );
     }
+    facts.extend(job.spec.stop.then(|| ("Stopped".into(), "true".into())));
+    let effects = notes.and_then(super::effects::of_version).map(|text| format!("\nEffects     =\n{text}"));
     let changes = changes.map(|changes| format!("\nDiff        =\n{}", diff::job(changes, style)));
-    fields(facts) + &changes.unwrap_or_default()
+    fields(facts) + &effects.unwrap_or_default() + &changes.unwrap_or_default()
 }
 
 pub(crate) fn scaling_events(status: &ScaleStatus, view: &View) -> String {

@@ -91,7 +91,8 @@ fn cell(text: &str) -> String {
     if text.is_empty() { "<none>".into() } else { printable(text) }
 }
 
-fn align(rows: &[Vec<String>], gap: &str) -> String {
+/// Rows with their columns lined up.
+pub(super) fn align(rows: &[Vec<String>], gap: &str) -> String {
     let columns = rows.iter().map(Vec::len).max().unwrap_or_default();
     let width = |column| {
         rows.iter().filter_map(|row| row.get(column)).map(|cell: &String| cell.chars().count()).max()

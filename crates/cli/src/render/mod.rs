@@ -8,6 +8,7 @@ pub(crate) mod alloc;
 pub(crate) mod cluster;
 pub(crate) mod deployment;
 pub(crate) mod diff;
+pub(crate) mod effects;
 pub(crate) mod eval;
 pub(crate) mod job;
 pub(crate) mod node;

@@ -4,7 +4,7 @@ use yurta_model::api::PlanReply;
 
 use super::diff::{self, DiffStyle};
 use super::layout::{Table, indent, page, section};
-use super::{View, placement};
+use super::{View, effects, placement};
 
 /// `run_with` is what must follow `job run` to submit the same job.
 pub(crate) fn describe(plan: &PlanReply, run_with: &str, style: DiffStyle, view: &View) -> String {
@@ -27,6 +27,7 @@ pub(crate) fn describe(plan: &PlanReply, run_with: &str, style: DiffStyle, view:
     let index = plan.job_modify_index;
     page([
         plan.diff.as_ref().map(|changes| diff::job(changes, style)),
+        section("Effects:", plan.yurta.as_ref().map(effects::forecast)),
         section("Scheduler dry-run:", outcome),
         section("Preemptions:", Table::new("Alloc ID|Job ID|Task Group", preempted).if_any()),
         section("Job Warnings:", plan.warnings.trim().to_owned()),

@@ -94,24 +94,17 @@ impl Delta {
     }
 }
 
-/// The fields of the two jobs, leaving out the groups other than `only_group` if that is given.
-pub(super) fn between(old: Option<&Job>, new: Option<&Job>, only_group: Option<&str>) -> Vec<Delta> {
-    records(old.map(|job| job as _), new.map(|job| job as _), only_group)
+/// The fields of the two jobs, of which one may not exist.
+pub(super) fn between(old: Option<&Job>, new: Option<&Job>) -> Vec<Delta> {
+    records(old.map(|job| job as _), new.map(|job| job as _))
 }
 
-fn records(old: Option<&dyn Record>, new: Option<&dyn Record>, only_group: Option<&str>) -> Vec<Delta> {
+fn records(old: Option<&dyn Record>, new: Option<&dyn Record>) -> Vec<Delta> {
     let Some(either) = old.or(new) else { return vec![] };
     let (mut olds, mut news) = (old.map(<dyn Record>::fields), new.map(<dyn Record>::fields));
     let mut deltas = vec![];
     for (field, _) in either.table().iter().zip(either.values()) {
-        let mut sides = [&mut olds, &mut news].map(|side| side.as_mut().and_then(Iterator::next));
-        if let (GROUPS, Some(name)) = (field.json, only_group) {
-            for (_, groups) in sides.iter_mut().flatten() {
-                if let View::List(groups) = groups {
-                    groups.retain(|group| group.key().as_deref() == Some(name));
-                }
-            }
-        }
+        let sides = [&mut olds, &mut news].map(|side| side.as_mut().and_then(Iterator::next));
         let [old_value, new_value] = sides.map(|side| side.map_or(View::Absent, |(_, value)| value));
         let effect = match field.rule {
             Rule::Always(effect) => effect,
@@ -180,7 +173,7 @@ fn as_record<'a>(value: Option<&View<'a>>) -> Option<&'a dyn Record> {
 }
 
 fn block(key: Option<String>, old: Option<&View<'_>>, new: Option<&View<'_>>) -> Content {
-    let inner = records(as_record(old), as_record(new), None);
+    let inner = records(as_record(old), as_record(new));
     let differs = inner.iter().any(|delta| delta.kind() != DiffKind::None);
     Content::Block { kind: DiffKind::of(old.is_some(), new.is_some(), differs), key, inner }
 }

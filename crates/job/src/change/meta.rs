@@ -1,53 +1,81 @@
-//! What a change of `meta` does.
-//!
-//! A task sees the keys of its job, its group and itself as variables, which cannot change while it
-//! runs. So it restarts when the value that it sees differs, wherever that value was written.
+//! What a change of `meta` does to one task. Only the value that the task sees counts, wherever that is written.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Comparison;
-use crate::{Effect, Job, Task, TaskGroup};
+use super::mentions::{Mentions, spellings};
+use super::pins;
+use super::task::Side;
+use super::uses::{Use, Uses};
+use crate::{Cause, Effect};
 
-pub(super) fn restart_readers(comparison: &mut Comparison, old: &Job, new: &Job) {
-    // The changed keys, by the group and task that hold them.
-    let mut changed = BTreeMap::<_, Vec<_>>::new();
-    for (position, change) in comparison.changes.iter().enumerate() {
-        if let Some(key) = change.field.strip_prefix("meta.") {
-            changed
-                .entry((change.group.as_deref(), change.task.as_deref()))
-                .or_default()
-                .push((position, key));
-        }
+/// The keys that packs stamp on a job. They change with every release of a pack, and force nothing.
+const PACK: &str = "pack.";
+
+type Meta<'a> = BTreeMap<&'a str, &'a str>;
+
+/// The causes among the `edited` keys, and those of the keys whose value differs for the task.
+pub(super) fn causes<'k>(
+    old: &Side<'_>,
+    new: &Side<'_>,
+    edited: &BTreeSet<&'k str>,
+) -> (Vec<Cause>, Vec<&'k str>) {
+    if edited.is_empty() {
+        return (vec![], vec![]);
     }
-    if changed.is_empty() {
-        return;
-    }
-    let old_tasks: BTreeMap<_, _> =
-        tasks(old).map(|(group, task)| ((&group.name, &task.name), (group, task))).collect();
-    let (mut readers, mut causes) = (vec![], BTreeSet::new());
-    for (group, task) in tasks(new) {
-        let Some((old_group, old_task)) = old_tasks.get(&(&group.name, &task.name)) else { continue };
-        let (group_name, task_name) = (Some(group.name.as_str()), Some(task.name.as_str()));
-        let scopes = [(None, None), (group_name, None), (group_name, task_name)];
-        let differs = |key: &str| seen(old, old_group, old_task, key) != seen(new, group, task, key);
-        let keys = || scopes.iter().filter_map(|scope| changed.get(scope)).flatten();
-        if keys().any(|(_, key)| differs(key)) {
-            readers.push((group_name, task_name));
-            causes.extend(keys().filter(|(_, key)| differs(key)).map(|(position, _)| *position));
-        }
-    }
-    for (group, task) in readers {
-        comparison.raise(group, task, Effect::Restart);
-    }
-    for position in causes {
-        comparison.changes[position].effect = Effect::Restart;
+    let (before, after) = (old.meta(), new.meta());
+    let uses = Uses::of(new.group, new.task);
+    let (relayed, loose_end) = (relayed(&after, &uses), pins::loose_end(new.task, &after));
+    let differs = |key: &&str| before.get(key) != after.get(key);
+    let cause = |key: &&str| {
+        let value = after.get(key).copied();
+        let (effect, note) = match differs(key) {
+            true => judge(key, value, uses.of_key(key), relayed.of_key(key), loose_end),
+            false => (Effect::None, "this task sees the same value as before".to_owned()),
+        };
+        Cause { note, ..Cause::new(format!("meta.{key}"), before.get(key).copied(), value, true, effect) }
+    };
+    (edited.iter().map(cause).collect(), edited.iter().copied().filter(differs).collect())
+}
+
+fn judge(
+    key: &str,
+    value: Option<&str>,
+    direct: Option<&Use>,
+    relayed: Option<&Use>,
+    loose_end: Option<&str>,
+) -> (Effect, String) {
+    let named = relayed.into_iter().chain(direct).max_by_key(|it| it.effect);
+    let forced = match value {
+        _ if key.starts_with(PACK) => None,
+        Some(value) if pins::contains_uuid(value) => Some("a UUID forces a deploy".to_owned()),
+        _ => loose_end.map(|why| format!("{why}, so a restart may fetch other code")),
+    };
+    match (named, forced) {
+        (named, Some(why)) if named.is_none_or(|it| it.effect < Effect::Restart) => (Effect::Restart, why),
+        (Some(named), _) => (named.effect, format!("used by {}", named.field)),
+        (None, _) => (Effect::None, "this task does not use it".to_owned()),
     }
 }
 
-fn tasks(job: &Job) -> impl Iterator<Item = (&TaskGroup, &Task)> {
-    job.task_groups.iter().flat_map(|group| group.tasks.iter().map(move |task| (group, task)))
-}
-
-fn seen<'a>(job: &'a Job, group: &'a TaskGroup, task: &'a Task, key: &str) -> Option<&'a String> {
-    [&task.meta, &group.meta, &job.meta].into_iter().find_map(|meta| meta.get(key))
+/// The uses that keys have through the values of other keys.
+///
+/// The strongest are followed first, so that each key is visited once even if keys name each other.
+fn relayed(meta: &Meta<'_>, uses: &Uses) -> Uses {
+    let mut relays: BTreeMap<_, _> =
+        meta.iter().map(|(key, value)| (*key, Mentions::in_text(value))).collect();
+    relays.retain(|_, mentions| mentions.computed || !mentions.names.is_empty());
+    let mut by_name = BTreeMap::<_, Vec<_>>::new();
+    for key in relays.keys() {
+        spellings(key).into_iter().for_each(|name| by_name.entry(name).or_default().push(*key));
+    }
+    let mut pending: Vec<_> = relays.keys().filter_map(|key| Some((*key, uses.of_key(key)?))).collect();
+    pending.sort_by_key(|(_, at)| at.effect);
+    let mut found = Uses::default();
+    while let Some((key, at)) = pending.pop() {
+        let Some(mentions) = relays.remove(key) else { continue };
+        let next = mentions.names.iter().filter_map(|name| by_name.remove(name)).flatten();
+        pending.extend(next.map(|key| (key, at)));
+        found.note(mentions, &at.then(&format!(", through meta.{key}"), Effect::None));
+    }
+    found
 }

@@ -2,10 +2,15 @@
 
 mod delta;
 pub(crate) mod diff;
+pub(crate) mod group;
+mod mentions;
 mod meta;
 mod pairing;
+mod pins;
 mod plan;
 pub(crate) mod rules;
+pub(crate) mod task;
+mod uses;
 
 use std::collections::BTreeMap;
 
@@ -31,77 +36,60 @@ pub struct Change {
     pub new: Option<String>,
     /// Whether the values should be masked unless someone asks for them.
     pub may_hold_secrets: bool,
-    /// What it does to the tasks that it reaches.
+    /// What its field's rule says. A key of `meta` may do more to the tasks that use it.
     pub effect: Effect,
 }
 
-/// All that differs between two jobs, and what that does to running tasks.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Comparison {
-    /// The changed values, in the order of the model's fields.
-    pub changes: Vec<Change>,
-    job: Effect,
-    groups: BTreeMap<String, GroupEffects>,
+impl Change {
+    /// The key, if this is a change to the `meta` of the job, a group or a task.
+    fn meta_key(&self) -> Option<&str> {
+        self.field.strip_prefix("meta.")
+    }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-struct GroupEffects {
-    own: Effect,
-    tasks: BTreeMap<String, Effect>,
+/// All that differs between two jobs. [`Self::task`] and [`Self::group`] say what that does to running work.
+#[derive(Clone, Debug)]
+pub struct Comparison<'a> {
+    /// The changed values, in the order of the model's fields.
+    pub changes: Vec<Change>,
+    old: &'a Job,
+    new: &'a Job,
+    /// Positions in `changes`, by the group and the task that hold them.
+    by_owner: BTreeMap<(Option<String>, Option<String>), Vec<usize>>,
 }
 
 /// Compares two resolved jobs. Order counts only where it has a meaning.
-pub fn compare(old: &Job, new: &Job) -> Comparison {
-    if old == new {
-        return Comparison::default();
-    }
-    Comparison::of(&delta::between(Some(old), Some(new), None), Some(old), Some(new))
+pub fn compare<'a>(old: &'a Job, new: &'a Job) -> Comparison<'a> {
+    let deltas = if old == new { vec![] } else { delta::between(Some(old), Some(new)) };
+    Comparison::of(&deltas, old, new)
 }
 
-/// What going from `old` to `new` does to an allocation of `group`. Other groups are not looked at.
-pub fn group_effect(old: &Job, new: &Job, group: &str) -> Effect {
-    Comparison::of(&delta::between(Some(old), Some(new), Some(group)), Some(old), Some(new))
-        .group_effect(group)
+/// Every value of a job, each as if it had just been added.
+pub fn values(job: &Job) -> Vec<Change> {
+    Comparison::of(&delta::between(None, Some(job)), job, job).changes
 }
 
-impl Comparison {
+impl<'a> Comparison<'a> {
     /// Whether the two are the same job, so that no new version is due.
     pub fn is_empty(&self) -> bool {
         self.changes.is_empty()
     }
 
-    /// The strongest effect on any task of `group`.
-    pub fn group_effect(&self, group: &str) -> Effect {
-        let Some(group) = self.groups.get(group) else { return self.job };
-        group.tasks.values().copied().fold(self.job.max(group.own), Effect::max)
-    }
-
-    /// The effect on one task. Whatever replaces its allocation replaces it too.
-    pub fn task_effect(&self, group: &str, task: &str) -> Effect {
-        let Some(effects) = self.groups.get(group) else { return self.job };
-        if self.group_effect(group) == Effect::Replace {
-            return Effect::Replace;
-        }
-        self.job.max(effects.own).max(effects.tasks.get(task).copied().unwrap_or_default())
-    }
-
-    fn of(deltas: &[Delta], old: Option<&Job>, new: Option<&Job>) -> Self {
-        let mut comparison = Self::default();
+    fn of(deltas: &[Delta], old: &'a Job, new: &'a Job) -> Self {
+        let mut comparison = Self { changes: vec![], old, new, by_owner: BTreeMap::new() };
         deltas.iter().for_each(|delta| comparison.collect(delta, &Scope::default()));
-        if let (Some(old), Some(new)) = (old, new) {
-            meta::restart_readers(&mut comparison, old, new);
-        }
         comparison
     }
 
-    fn raise(&mut self, group: Option<&str>, task: Option<&str>, effect: Effect) {
-        let group = group.map(|group| self.groups.entry(group.to_owned()).or_default());
-        let slot = match (group, task) {
-            (None, _) => &mut self.job,
-            (Some(group), None) => &mut group.own,
-            (Some(group), Some(task)) => group.tasks.entry(task.to_owned()).or_default(),
-        };
-        *slot = effect.max(*slot);
+    /// The changes to the job's, a group's or a task's own fields.
+    fn owned_by(&self, group: Option<&str>, task: Option<&str>) -> impl Iterator<Item = &Change> {
+        let positions = self.by_owner.get(&(group.map(str::to_owned), task.map(str::to_owned)));
+        positions.into_iter().flatten().filter_map(|position| self.changes.get(*position))
+    }
+
+    /// The changes to the fields that all tasks of `group` are subject to.
+    fn around(&self, group: &str) -> impl Iterator<Item = &Change> {
+        self.owned_by(None, None).chain(self.owned_by(Some(group), None))
     }
 
     fn collect(&mut self, delta: &Delta, outer: &Scope) {
@@ -129,7 +117,7 @@ impl Comparison {
 
     fn push(&mut self, scope: &Scope, suffix: &str, old: Option<String>, new: Option<String>) {
         let Scope { owner, field, group, task, effect, may_hold_secrets } = scope.clone();
-        self.raise(group.as_deref(), task.as_deref(), effect);
+        self.by_owner.entry((group.clone(), task.clone())).or_default().push(self.changes.len());
         let field = format!("{field}{suffix}");
         let path = format!("{owner}{field}").trim_start_matches('.').to_owned();
         let field = field.trim_start_matches('.').to_owned();

@@ -1,10 +1,14 @@
 //! Reads Nomad's diff off the comparison, for `job plan` and `job history -p`.
 
+use std::collections::BTreeSet;
+
 use super::Comparison;
 use super::delta::{self, Content, Delta, Scalar, Values};
 use crate::path::Step;
 use crate::schema::Shape;
-use crate::{DiffKind, Effect, FieldDiff, Job, JobDiff, ObjectDiff, TaskDiff, TaskGroupDiff};
+use crate::{
+    DiffKind, Effect, FieldDiff, GroupChange, Job, JobDiff, ObjectDiff, OnChange, TaskDiff, TaskGroupDiff,
+};
 
 const CREATES: &str = "forces create";
 const DESTROYS: &str = "forces destroy";
@@ -13,21 +17,24 @@ impl JobDiff {
     /// The difference between two jobs, of which one may not exist. If `contextual`, a changed block
     /// also lists its unchanged values.
     pub fn between(old: Option<&Job>, new: Option<&Job>, contextual: bool) -> Self {
-        job_diff(&delta::between(old, new, None), old, new, contextual)
+        job_diff(&delta::between(old, new), old, new, contextual)
     }
 
     /// The contextual difference, annotated with what each change forces. The scheduler's counts of
     /// `updates` are left to the caller.
-    pub fn for_plan(old: Option<&Job>, new: &Job) -> Self {
-        let deltas = delta::between(old, Some(new), None);
-        let comparison = Comparison::of(&deltas, old, Some(new));
+    pub fn for_plan(old: Option<&Job>, new: &Job, on_change: OnChange) -> Self {
+        let deltas = delta::between(old, Some(new));
+        let comparison = old.map(|old| Comparison::of(&deltas, old, new));
         let mut diff = job_diff(&deltas, old, Some(new), true);
-        diff.task_groups.iter_mut().for_each(|group| annotate(group, &comparison));
+        for group in &mut diff.task_groups {
+            let change = comparison.as_ref().map(|comparison| comparison.group(&group.name, on_change));
+            annotate(group, &change.unwrap_or_default());
+        }
         diff
     }
 }
 
-fn annotate(group: &mut TaskGroupDiff, comparison: &Comparison) {
+fn annotate(group: &mut TaskGroupDiff, change: &GroupChange) {
     if let Some(count) = group.fields.iter_mut().find(|field| field.name == "Count") {
         let number = |text: &str| text.parse::<u64>().unwrap_or_default();
         match number(&count.new).cmp(&number(&count.old)) {
@@ -36,13 +43,13 @@ fn annotate(group: &mut TaskGroupDiff, comparison: &Comparison) {
             std::cmp::Ordering::Equal => {}
         }
     }
+    let ended = change.tasks.iter().filter(|task| task.effect >= Effect::Restart);
+    let ended: BTreeSet<_> = ended.map(|task| &task.name).collect();
     for task in group.tasks.iter_mut().filter(|task| task.kind != DiffKind::None) {
         let forces = match group.kind {
             DiffKind::Added => CREATES,
             DiffKind::Deleted => DESTROYS,
-            _ if comparison.task_effect(&group.name, &task.name) > Effect::InPlace => {
-                "forces create/destroy update"
-            }
+            _ if ended.contains(&task.name) => "forces create/destroy update",
             _ => "forces in-place update",
         };
         task.annotations.push(forces.to_owned());
@@ -106,6 +113,8 @@ fn parts(deltas: &mut dyn Iterator<Item = &Delta>, contextual: bool) -> (Vec<Fie
                 let (fields, inner) = parts(&mut inner.iter(), contextual);
                 objects.push(ObjectDiff { kind, name, fields, objects: inner });
             }
+            // A block that neither job has.
+            Content::Values(_) if delta.field.shape == Shape::Record => {}
             Content::Values(values) => {
                 let shown = values.iter().filter(|value| contextual || value.old != value.new);
                 let shown = shown.map(|value| field_diff(delta, value));

@@ -62,6 +62,10 @@ fn check_template(template: &Template, at: &At<'_>) {
     let message = format_args!("must be an octal mode such as \"644\", but is {}", quoted(&template.perms));
     at.field("Perms").require(is_mode, message);
     at.field("VaultGrace").warn_if(!template.vault_grace.is_zero(), "is deprecated and has no effect");
+    if let Err(mistake) = template.parse() {
+        at.field("EmbeddedTmpl")
+            .warn_if(true, format_args!("cannot be rendered, so the task will fail: {mistake}"));
+    }
     match template.change_mode {
         ChangeMode::Signal => {
             at.field("Envvars").require(!template.envvars, "cannot be combined with a signal")

@@ -18,6 +18,7 @@ pub(super) struct Surroundings<'a> {
 }
 
 pub(super) fn check(group: &TaskGroup, job: &Job, context: &Context, at: &At<'_>) {
+    at.meta(&group.meta);
     let connect_services = group.services.iter().filter(|service| service.connect.is_some());
     let around = Surroundings {
         kind: job.kind,

@@ -9,6 +9,7 @@ use crate::path::quoted;
 use crate::{Context, Job, Multiregion, ParameterizedJob, Periodic};
 
 pub(super) fn check(job: &Job, context: &Context, at: &At<'_>) {
+    at.meta(&job.meta);
     at.field("ID").given(&job.id);
     at.field("ID").require(!job.id.contains([' ', '\0']), "must not contain a space or a null character");
     at.field("Name").require(!job.name.contains('\0'), "must not contain a null character");

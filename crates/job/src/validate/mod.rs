@@ -19,7 +19,7 @@ use serde_json::Value;
 
 use crate::path::quoted;
 use crate::problem::{not_one_of, suggestion};
-use crate::{Context, Duration, Findings, Job, MAX_SETTINGS_DEPTH, Path, Problem};
+use crate::{Context, Duration, Findings, Job, MAX_SETTINGS_DEPTH, OnChange, Path, Problem};
 
 /// Checks a job against Nomad's rules and the server's limits.
 pub fn validate(job: &Job, context: &Context) -> Findings {
@@ -118,6 +118,18 @@ impl At<'_> {
         let mut seen = HashSet::new();
         for (item, at) in self.each(json, items) {
             at.require(seen.insert(key(item)), format_args!("has the same {what} as an earlier one"));
+        }
+    }
+
+    /// A misspelt opt-out would be stored as any other key, and do nothing.
+    fn meta(&self, meta: &BTreeMap<String, String>) {
+        if let Some(word) = meta.get(OnChange::KEY) {
+            let message = format_args!(
+                "has {} = {}, which is ignored: use \"replace\" or \"minimal\"",
+                OnChange::KEY,
+                quoted(word)
+            );
+            self.field("Meta").warn_if(OnChange::from_word(word).is_none(), message);
         }
     }
 

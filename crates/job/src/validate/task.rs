@@ -6,6 +6,7 @@ use crate::path::quoted;
 use crate::{ChangeMode, Identity, JobKind, LogConfig, Resources, Secret, Task, Vault};
 
 pub(super) fn check(task: &Task, around: &Surroundings<'_>, at: &At<'_>) {
+    at.meta(&task.meta);
     let name = at.field("Name");
     name.given(&task.name);
     name.require(!task.name.contains(['/', '\\', '\0']), "must not contain a slash or a null character");

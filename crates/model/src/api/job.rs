@@ -136,6 +136,9 @@ pub struct VersionsReply {
     pub versions: Vec<FlatJob>,
     /// With `diffs=true`, how each version differs from the one before, or from `diff_version` or `diff_tag`.
     pub diffs: Option<Vec<JobDiff>>,
+    /// With `effects=true`, what each version does to tasks. Nomad does not say.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub yurta: Option<super::History>,
     pub index: Index,
 }
 

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use yurta_job::{JobDiff, JobDraft};
 
-use super::AllocStub;
+use super::{AllocStub, Forecast};
 use crate::encoding::{blank, rfc3339};
 use crate::{AllocMetric, DesiredUpdates, EvalId, Evaluation, Index, JobSource, Timestamp, VersionTag};
 
@@ -75,6 +75,9 @@ pub struct JobWriteReply {
     pub job_modify_index: Index,
     pub warnings: String,
     pub index: Index,
+    /// After a registration, what its whole rollout does. Nomad does not say.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub yurta: Option<Forecast>,
 }
 
 /// `PUT /v1/job/:id/plan`.
@@ -83,6 +86,10 @@ pub struct JobWriteReply {
 pub struct PlanRequest<J = JobDraft> {
     pub job: Option<J>,
     pub diff: bool,
+    /// As when registering. Nomad ignores it here.
+    pub preserve_counts: bool,
+    /// As when registering. Nomad ignores it here.
+    pub preserve_resources: bool,
     pub policy_override: bool,
     /// Empty means not given.
     pub namespace: String,
@@ -105,6 +112,9 @@ pub struct PlanReply {
     pub next_periodic_launch: Option<Timestamp>,
     pub warnings: String,
     pub index: Index,
+    /// What the whole rollout does. Nomad does not say.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub yurta: Option<Forecast>,
 }
 
 /// What a plan does to allocations.

@@ -2,7 +2,7 @@
 //!
 //! The new spec is compared with the one that the task was started or last reloaded with, never with the
 //! version before it. So it does not matter how many versions the node has missed, and an edit that is taken
-//! back before it was carried out disturbs nothing.
+//! back before the node has heard of it disturbs nothing.
 
 use std::collections::BTreeSet;
 
@@ -30,19 +30,9 @@ pub(crate) struct Edit {
 
 impl Edit {
     fn between(old: &TaskSpec, new: &TaskSpec) -> Self {
-        let (group, comparison) = (&new.spec.group().name, compare(old.spec.job(), new.spec.job()));
-        let effect = comparison.task_effect(group, &new.name);
-        let causes = comparison.changes.into_iter().filter(|change| {
-            change.effect == effect
-                && change.group.as_ref().is_none_or(|it| it == group)
-                && change.task.as_ref().is_none_or(|it| *it == new.name)
-        });
+        let change = compare(old.spec.job(), new.spec.job()).task(&new.spec.group().name, &new.name);
         // Servers have kept the allocation, so a restart is the most that can be done.
-        Self {
-            effect: effect.min(Effect::Restart),
-            fields: causes.map(|it| it.field).collect(),
-            failed: false,
-        }
+        Self { effect: change.effect.min(Effect::Restart), fields: change.fields(), failed: false }
     }
 
     fn event(&self, version: u64) -> Option<Event> {

@@ -2,13 +2,13 @@
 
 use std::collections::HashSet;
 
-use yurta_job::TaskGroup;
+use yurta_job::{Effect, TaskGroup};
 use yurta_model::{Allocation, ClientStatus, DesiredUpdates, JobKey, JobVersion, Timestamp};
 use yurta_state::State;
 
 use super::gate::{Gate, Phase};
 use super::seats::{Seat, Seating, Standing};
-use super::upgrade::Upgrades;
+use super::upgrade::{Upgrade, Upgrades};
 use super::{Ending, Intent, Request};
 use crate::reschedule;
 
@@ -66,11 +66,14 @@ impl<'a, 'i> GroupStep<'a, 'i> {
         self.fill_vacancies(&seating);
         self.add_canaries(&seating, &outdated);
 
-        // What is down already goes first, since replacing it costs no capacity.
-        outdated.sort_by_key(|seat| is_serving(seat.alloc));
+        // What is down already goes first, since disturbing it costs no capacity.
+        outdated.sort_by_key(|upgrade| is_serving(upgrade.alloc));
         let turn = self.allowance(&seating).min(outdated.len());
-        outdated.iter().take(turn).for_each(|seat| self.replace(seat));
+        outdated.iter().take(turn).for_each(|upgrade| self.carry_out(upgrade));
         self.updates.ignore += (outdated.len() - turn) as u32;
+        if !self.gate.is_halted() {
+            self.intent.later.extend(outdated.into_iter().skip(turn));
+        }
 
         let healthy = seating.seats.iter().filter(|seat| self.is_proven(seat)).count();
         let complete = self.gate.canaries == 0 && healthy >= self.group.count as usize;
@@ -84,18 +87,15 @@ impl<'a, 'i> GroupStep<'a, 'i> {
         self.updates.stop += u32::from(!seat.alloc.is_terminal());
     }
 
-    /// Moves to the current version whatever can take it undisturbed, and returns the other outdated seats.
-    fn update_in_place(&mut self, seating: &Seating<'a>, upgrades: &mut Upgrades<'a>) -> Vec<Seat<'a>> {
+    /// Moves to the current version whatever can take it undisturbed. The rest must wait for their turn.
+    fn update_in_place(&mut self, seating: &Seating<'a>, upgrades: &mut Upgrades<'a>) -> Vec<Upgrade<'a>> {
         let allowed = self.gate.phase == Phase::Opening || !self.gate.holds_back();
         let mut outdated = Vec::new();
         for seat in seating.seats.iter().chain(&seating.canaries).filter(|seat| seat.is_filled()) {
-            if !upgrades.is_outdated(seat.alloc) {
-                self.updates.ignore += 1;
-            } else if allowed && upgrades.admit_in_place(seat.alloc) {
-                self.intent.in_place.push((seat.alloc.id, self.gate.joinable()));
-                self.updates.in_place_update += 1;
-            } else {
-                outdated.push(*seat);
+            match upgrades.is_outdated(seat.alloc).then(|| upgrades.judge(seat.alloc)) {
+                None => self.updates.ignore += 1,
+                Some(upgrade) if allowed && upgrade.effect() <= Effect::InPlace => self.carry_out(&upgrade),
+                Some(upgrade) => outdated.push(upgrade),
             }
         }
         outdated
@@ -173,7 +173,7 @@ impl<'a, 'i> GroupStep<'a, 'i> {
     }
 
     /// Canaries take the names of the allocations that they will replace, and then names that are free.
-    fn add_canaries(&mut self, seating: &Seating<'a>, outdated: &[Seat<'a>]) {
+    fn add_canaries(&mut self, seating: &Seating<'a>, outdated: &[Upgrade<'a>]) {
         let missing = (self.gate.canaries as usize).saturating_sub(seating.canaries.len());
         if missing == 0 || self.gate.is_halted() {
             return;
@@ -181,7 +181,8 @@ impl<'a, 'i> GroupStep<'a, 'i> {
         let indexes = |seats: &[Seat<'_>]| seats.iter().map(|seat| seat.index).collect::<HashSet<_>>();
         let (seated, tried) = (indexes(&seating.seats), indexes(&seating.canaries));
         let free = (0..u32::MAX).filter(|index| !seated.contains(index));
-        let names = outdated.iter().map(|seat| seat.index).chain(free).filter(|index| !tried.contains(index));
+        let replaced = outdated.iter().map(|upgrade| upgrade.alloc.name_index());
+        let names = replaced.chain(free).filter(|index| !tried.contains(index));
         for index in names.take(missing) {
             let request = Request { canary: true, ..self.request(index) };
             self.intent.requests.push(request);
@@ -189,7 +190,7 @@ impl<'a, 'i> GroupStep<'a, 'i> {
         }
     }
 
-    /// How many running allocations may be replaced now.
+    /// How many running allocations may be reloaded, restarted or replaced now.
     fn allowance(&self, seating: &Seating<'a>) -> usize {
         if self.gate.phase == Phase::Free {
             return usize::MAX;
@@ -202,7 +203,7 @@ impl<'a, 'i> GroupStep<'a, 'i> {
         // An outdated allocation that is down is left out, or it could keep its own replacement from starting.
         let settled = |seat: &&Seat<'a>| match seat.standing {
             Standing::Live if self.gate.includes(seat.alloc) => self.is_proven(seat),
-            Standing::Live => !updated.contains(&seat.alloc.id) || is_serving(seat.alloc),
+            Standing::Live => !updated.contains(&seat.alloc.id) || is_at_rest(seat.alloc),
             _ => false,
         };
         let under_way =
@@ -216,14 +217,21 @@ impl<'a, 'i> GroupStep<'a, 'i> {
             && seat.alloc.healthy() == Some(true)
     }
 
-    fn replace(&mut self, seat: &Seat<'a>) {
-        let request = self.request(seat.index);
-        self.intent.requests.push(Request {
-            previous: Some(seat.alloc),
-            ends_previous: Some(Ending::Updated),
-            ..request
-        });
-        self.updates.destructive_update += 1;
+    /// Short of a replacement, the allocation is only given the version. Its node works out what each task needs.
+    fn carry_out(&mut self, upgrade: &Upgrade<'a>) {
+        let (alloc, effect) = (upgrade.alloc, upgrade.effect());
+        if effect == Effect::Replace {
+            let request = self.request(alloc.name_index());
+            self.intent.requests.push(Request {
+                previous: Some(alloc),
+                ends_previous: Some(Ending::Updated),
+                ..request
+            });
+        } else {
+            self.intent.in_place.push((alloc.id, self.gate.joinable()));
+        }
+        upgrade.count_in(&mut self.updates);
+        self.intent.upgraded.push(upgrade.clone());
     }
 
     fn request(&self, index: u32) -> Request<'a> {
@@ -253,6 +261,11 @@ impl<'a, 'i> GroupStep<'a, 'i> {
 
 fn is_serving(alloc: &Allocation) -> bool {
     alloc.client_status == ClientStatus::Running && alloc.healthy() != Some(false)
+}
+
+/// One that has yet to prove itself in an earlier deployment may be in the middle of a restart.
+fn is_at_rest(alloc: &Allocation) -> bool {
+    is_serving(alloc) && (alloc.deployment_id.is_none() || alloc.healthy().is_some())
 }
 
 /// Whether it casts doubt on its version: it is unhealthy, or stands in for one that failed and has yet to do better.

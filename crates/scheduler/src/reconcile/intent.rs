@@ -9,13 +9,19 @@ use yurta_model::{
 };
 use yurta_state::{DeploymentUpdate, Stop};
 
+use super::Upgrade;
+
 /// The next step for one job.
 #[derive(Default)]
 pub(crate) struct Intent<'a> {
     /// Allocations that end whether or not anything is placed.
     pub stops: Vec<(&'a Allocation, Ending)>,
-    /// Allocations that move to the current version undisturbed, each with the deployment that it joins.
+    /// Allocations that move to the current version where they run, each with the deployment that it joins.
     pub in_place: Vec<(AllocId, Option<DeploymentId>)>,
+    /// The outdated allocations that this step updates or replaces.
+    pub upgraded: Vec<Upgrade<'a>>,
+    /// Those that the rollout will come to in later steps.
+    pub later: Vec<Upgrade<'a>>,
     pub requests: Vec<Request<'a>>,
     /// Failed allocations, each with the time at which its replacement is due.
     pub postponed: Vec<(&'a Allocation, Timestamp)>,

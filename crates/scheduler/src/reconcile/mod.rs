@@ -9,6 +9,7 @@ mod upgrade;
 use std::collections::BTreeMap;
 
 use rand::Rng;
+use yurta_job::OnChange;
 use yurta_model::{
     Allocation, Deployment, DeploymentId, DeploymentStatus, JobKey, JobVersion, NodeStatus, Timestamp,
 };
@@ -17,12 +18,14 @@ use yurta_state::{DeploymentUpdate, State};
 use self::gate::Gate;
 use self::group::GroupStep;
 pub(crate) use self::intent::{Ending, Intent, Request};
+pub(crate) use self::upgrade::Upgrade;
 use self::upgrade::Upgrades;
 
 /// The next step for the job `key`, which may have been purged.
 pub(crate) fn reconcile<'a>(
     state: &'a State,
     key: &JobKey,
+    on_change: OnChange,
     now: Timestamp,
     rng: &mut impl Rng,
 ) -> Intent<'a> {
@@ -41,7 +44,7 @@ pub(crate) fn reconcile<'a>(
 
     let mut opening =
         if deployment.is_none() { gate::open(version, DeploymentId::random(rng)) } else { None };
-    let mut upgrades = Upgrades::new(state, version, by_group.values().flatten().copied());
+    let mut upgrades = Upgrades::new(state, version, on_change, by_group.values().flatten().copied());
     let mut rolled_out = true;
     for group in &version.spec.task_groups {
         let gate = Gate::new(group, deployment.or(opening.as_ref()), opening.is_some());

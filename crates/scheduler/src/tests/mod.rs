@@ -15,8 +15,8 @@ use std::sync::Arc;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use yurta_job::{
-    Constraint, DelayFunction, Duration, Job, JobKind, Network, Port, ReschedulePolicy, Task, TaskGroup,
-    UpdateStrategy,
+    Constraint, DelayFunction, Duration, Job, JobKind, Network, OnChange, Port, ReschedulePolicy, Task,
+    TaskGroup, UpdateStrategy,
 };
 use yurta_model::{
     AllocMetric, AllocReport, Allocation, ClientStatus, Deployment, DeploymentStatus, DriverInfo, EvalId,
@@ -32,13 +32,19 @@ use crate::{Decision, schedule};
 struct Cluster {
     state: State,
     now: Timestamp,
+    on_change: OnChange,
     rng: StdRng,
 }
 
 impl Cluster {
     fn of(nodes: impl IntoIterator<Item = Node>) -> Self {
         let now = Timestamp::default() + Duration::from_secs(1_000_000);
-        let mut cluster = Self { state: State::default(), now, rng: StdRng::seed_from_u64(0) };
+        let mut cluster = Self {
+            state: State::default(),
+            now,
+            on_change: OnChange::Minimal,
+            rng: StdRng::seed_from_u64(0),
+        };
         nodes.into_iter().for_each(|node| cluster.join(node));
         cluster
     }
@@ -106,7 +112,7 @@ impl Cluster {
         let JobKey { namespace, id: job_id } = key();
         let extra =
             Evaluation { id: EvalId::random(&mut self.rng), namespace, job_id, ..Evaluation::default() };
-        schedule(&self.state, &self.next_eval().unwrap_or(extra), self.now, &mut self.rng)
+        schedule(&self.state, &self.next_eval().unwrap_or(extra), self.on_change, self.now, &mut self.rng)
     }
 
     #[track_caller]

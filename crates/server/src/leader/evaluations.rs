@@ -52,7 +52,9 @@ pub(super) async fn run(server: &Server) {
 /// Plans one round and commits it. Returns whether every plan took effect.
 async fn carry_out(server: &Server, queue: &mut Queue, state: Arc<State>, turns: Vec<Turn>) -> bool {
     let base = state.index();
-    let round = match off_thread(move || plan_round(&state, turns, schedule)).await {
+    let on_change = server.0.config.server.on_change;
+    let plan = move || plan_round(&state, turns, |state, eval| schedule(state, eval, on_change));
+    let round = match off_thread(plan).await {
         Ok(round) => round,
         Err(error) => {
             tracing::error!(%error, "planning failed");

@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use yurta_job::Duration;
+use yurta_job::{Duration, OnChange};
 use yurta_model::{EvalId, EvalStatus, Evaluation, Timestamp};
 use yurta_scheduler::Decision;
 use yurta_state::{Op, Plan, State};
@@ -100,14 +100,18 @@ fn give_up(state: &State, eval: &Evaluation, reason: &str) -> Plan {
 }
 
 /// Asks the real scheduler.
-pub(super) fn schedule(state: &State, eval: &Evaluation) -> Decision {
-    yurta_scheduler::schedule(state, eval, Timestamp::now(), &mut rand::rng())
+pub(super) fn schedule(state: &State, eval: &Evaluation, on_change: OnChange) -> Decision {
+    yurta_scheduler::schedule(state, eval, on_change, Timestamp::now(), &mut rand::rng())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::tests::fixtures::{apply, job, node, register, register_node};
+
+    fn schedule(state: &State, eval: &Evaluation) -> Decision {
+        super::schedule(state, eval, OnChange::Minimal)
+    }
 
     /// One node with room for four allocations, and a job of three for each ID.
     fn cluster(jobs: &[&str]) -> (State, Vec<Turn>) {

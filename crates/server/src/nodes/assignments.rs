@@ -88,8 +88,13 @@ mod tests {
 
     fn place(state: &mut State, job: yurta_job::Job) {
         let id = apply(state, register(job)).evals[0];
-        let decision =
-            yurta_scheduler::schedule(state, state.evals().get(&id).unwrap(), Timestamp(1), &mut rand::rng());
+        let decision = yurta_scheduler::schedule(
+            state,
+            state.evals().get(&id).unwrap(),
+            Default::default(),
+            Timestamp(1),
+            &mut rand::rng(),
+        );
         apply(state, Op::ApplyPlan(decision.plan.into()));
     }
 

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use yurta_client::Client;
 use yurta_model::api::{TagRequest, VersionsReply};
 
+use super::submit::Values;
 use crate::commands::shell_word;
 use crate::console::{finish, note};
 use crate::error::{Error, Exit, Result};
@@ -93,6 +94,8 @@ pub(crate) struct History {
     #[arg(long)]
     version: Option<u64>,
     #[command(flatten)]
+    values: Values,
+    #[command(flatten)]
     format: Format,
 }
 
@@ -106,7 +109,9 @@ impl History {
             };
         }
         let call = client.job_versions(&id, self.diffs).maybe("diff_tag", self.diff_tag);
-        let VersionsReply { versions, diffs, .. } = call.maybe("diff_version", self.diff_version).await?;
+        let call = self.values.ask(call.param("effects", true));
+        let VersionsReply { versions, diffs, yurta, .. } =
+            call.maybe("diff_version", self.diff_version).await?;
         if let Some(missing) = self.version.filter(|wanted| versions.iter().all(|job| job.version != *wanted))
         {
             return Err(no_such_version(&id, missing));
@@ -117,8 +122,10 @@ impl History {
             .iter()
             .enumerate()
             .filter(|(_, job)| self.version.is_none_or(|wanted| job.version == wanted));
-        let entries: Vec<_> =
-            shown.map(|(at, job)| render::job::version(job, diffs.get(at), style, &view)).collect();
+        let notes = yurta.unwrap_or_default().versions;
+        let entries: Vec<_> = shown
+            .map(|(at, job)| render::job::version(job, notes.get(at), diffs.get(at), style, &view))
+            .collect();
         finish(entries.join("\n\n"))
     }
 }

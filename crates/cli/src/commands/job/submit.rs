@@ -2,8 +2,8 @@
 
 use std::io::stdout;
 
-use yurta_client::Client;
-use yurta_job::JobDraft;
+use yurta_client::{Call, Client};
+use yurta_job::{DiffKind, Job, JobDraft};
 use yurta_model::api::{PlanReply, PlanRequest, RegisterRequest, ValidateRequest};
 use yurta_model::{DesiredUpdates, Index};
 
@@ -32,6 +32,45 @@ impl Source {
         let mut job = file.draft().clone();
         job.vault_namespace = self.vault_namespace.clone().or(job.vault_namespace);
         Ok((file, job))
+    }
+}
+
+#[derive(Clone, Copy, Debug, clap::Args)]
+pub(super) struct Values {
+    /// In the summary of effects, also show values that may hold secrets
+    #[arg(long)]
+    show_values: bool,
+}
+
+impl Values {
+    pub(super) fn ask<T>(self, call: Call<T>) -> Call<T> {
+        call.maybe("show_values", self.show_values.then_some(true))
+    }
+}
+
+#[derive(Clone, Copy, Debug, clap::Args)]
+struct Preserve {
+    /// Keep the counts of the groups that already exist
+    #[arg(long = "preserve-counts")]
+    counts: bool,
+    /// Keep the resources of the tasks that already exist
+    #[arg(long = "preserve-resources")]
+    resources: bool,
+}
+
+impl Preserve {
+    /// Does to `job` what registering it would, for Nomad, which cannot be asked to do so in a plan.
+    fn apply(self, job: &mut JobDraft, live: &Job) {
+        let live = JobDraft::from(live).task_groups.unwrap_or_default();
+        for group in job.task_groups.iter_mut().flatten() {
+            let Some(old) = live.iter().find(|old| old.name == group.name) else { continue };
+            group.count = if self.counts { old.count } else { group.count };
+            for task in group.tasks.iter_mut().flatten().filter(|_| self.resources) {
+                if let Some(old) = old.tasks.iter().flatten().find(|old| old.name == task.name) {
+                    task.resources.clone_from(&old.resources);
+                }
+            }
+        }
     }
 }
 
@@ -69,12 +108,10 @@ pub(crate) struct Run {
     /// Print the job as JSON and do not submit it
     #[arg(long)]
     output: bool,
-    /// Keep the counts of the groups that already exist
-    #[arg(long)]
-    preserve_counts: bool,
-    /// Keep the resources of the tasks that already exist
-    #[arg(long)]
-    preserve_resources: bool,
+    #[command(flatten)]
+    preserve: Preserve,
+    #[command(flatten)]
+    values: Values,
     /// Schedule this change with another priority than the job's
     #[arg(long, value_name = "PRIORITY")]
     eval_priority: Option<i32>,
@@ -104,12 +141,16 @@ impl Run {
             enforce_index: self.check_index.is_some(),
             job_modify_index: self.check_index.unwrap_or_default(),
             policy_override: self.policy_override,
-            preserve_counts: self.preserve_counts,
-            preserve_resources: self.preserve_resources,
+            preserve_counts: self.preserve.counts,
+            preserve_resources: self.preserve.resources,
             eval_priority: self.eval_priority.unwrap_or_default(),
             ..RegisterRequest::default()
         };
-        let reply = client.register_job(&request).await?;
+        let reply = self.values.ask(client.register_job(&request)).await?;
+        if let Some(text) = reply.yurta.as_ref().map(render::effects::forecast) {
+            // Scripts read the output of -detach, so it stays as Nomad's.
+            if self.follow.detach { note(text) } else { say(text)? }
+        }
         if self.follow.detach || reply.eval_id.is_none() {
             say("Job registration successful")?;
         }
@@ -130,6 +171,13 @@ pub(crate) struct Plan {
     /// Override soft Sentinel policies, on an agent that has them
     #[arg(long)]
     policy_override: bool,
+    /// Exit 0 only if nothing at all would change, and 2 if something would without creating or destroying
+    #[arg(long)]
+    detailed_exitcode: bool,
+    #[command(flatten)]
+    preserve: Preserve,
+    #[command(flatten)]
+    values: Values,
     #[command(flatten)]
     detail: Detail,
 }
@@ -139,13 +187,31 @@ impl Plan {
         let (file, job) = self.source.load(session).await?;
         check(&file)?;
         let client = client_for(&job, &session.client);
-        let id = job.id.clone().or(job.name.clone()).unwrap_or_default();
-        let (diff, policy_override) = (self.diff.unwrap_or(true), self.policy_override);
-        let request = PlanRequest { job: Some(job), diff, policy_override, ..PlanRequest::default() };
-        let plan = client.plan_job(&id, &request).await?;
+        let mut plan = self.ask(&client, job).await?;
+        let code = exit_code(&plan, self.detailed_exitcode);
+        plan.diff = plan.diff.filter(|_| self.diff.unwrap_or(true));
         let style = DiffStyle { verbose: self.detail.verbose, coloured: session.colours.suit(&stdout()) };
         say(render::plan::describe(&plan, &self.run_with(session), style, &self.detail.view()))?;
-        Ok(if disturbs(&plan) { exit::PLAN_CHANGES } else { exit::SUCCESS })
+        Ok(code)
+    }
+
+    async fn ask(&self, client: &Client, job: JobDraft) -> Result<PlanReply> {
+        let id = job.id.clone().or(job.name.clone()).unwrap_or_default();
+        let mut request = PlanRequest {
+            job: Some(job),
+            diff: self.diff.unwrap_or(true) || self.detailed_exitcode,
+            preserve_counts: self.preserve.counts,
+            preserve_resources: self.preserve.resources,
+            policy_override: self.policy_override,
+            ..PlanRequest::default()
+        };
+        let plan = self.values.ask(client.plan_job(&id, &request)).await?;
+        if plan.yurta.is_some() || !(self.preserve.counts || self.preserve.resources) {
+            return Ok(plan);
+        }
+        let Some(live) = client.job(&id).found().await? else { return Ok(plan) };
+        request.job.iter_mut().for_each(|job| self.preserve.apply(job, &live.spec));
+        Ok(client.plan_job(&id, &request).await?)
     }
 
     /// The arguments with which `job run` submits what was planned.
@@ -157,8 +223,32 @@ impl Plan {
         ];
         let flags =
             flags.into_iter().filter_map(|(name, value)| Some(format!("-{name}={}", value.as_ref()?)));
-        flags.chain(self.source.file.arguments()).map(|word| shell_word(&word)).collect::<Vec<_>>().join(" ")
+        let switches =
+            [("-preserve-counts", self.preserve.counts), ("-preserve-resources", self.preserve.resources)];
+        let switches = switches.into_iter().filter(|(_, on)| *on).map(|(name, _)| name.to_owned());
+        flags
+            .chain(switches)
+            .chain(self.source.file.arguments())
+            .map(|word| shell_word(&word))
+            .collect::<Vec<_>>()
+            .join(" ")
     }
+}
+
+fn exit_code(plan: &PlanReply, detailed: bool) -> u8 {
+    match (disturbs(plan), detailed && changes_anything(plan)) {
+        (true, _) => exit::PLAN_CHANGES,
+        (false, true) => exit::PLAN_IN_PLACE,
+        (false, false) => exit::SUCCESS,
+    }
+}
+
+fn changes_anything(plan: &PlanReply) -> bool {
+    let by_diff = || {
+        plan.diff.as_ref().is_none_or(|diff| diff.kind != DiffKind::None)
+            || plan.annotations.desired_tg_updates.values().any(|updates| updates.in_place_update > 0)
+    };
+    plan.yurta.as_ref().map_or_else(by_diff, |forecast| !forecast.is_empty())
 }
 
 /// Whether a plan creates or destroys any allocation.
@@ -214,5 +304,17 @@ mod tests {
         };
         assert!(!disturbed(DesiredUpdates { ignore: 1, in_place_update: 2, ..DesiredUpdates::default() }));
         assert!(disturbed(DesiredUpdates { canary: 1, ..DesiredUpdates::default() }));
+    }
+
+    #[test]
+    fn a_detailed_exit_code_is_zero_only_if_nothing_changes() {
+        let codes = |plan| {
+            let plan = serde_json::from_value(plan).unwrap();
+            [false, true].map(|detailed| exit_code(&plan, detailed))
+        };
+        assert_eq!(codes(serde_json::json!({"Yurta": {}})), [0, 0]);
+        assert_eq!(codes(serde_json::json!({"Yurta": {"NewVersion": 3}})), [0, 2]);
+        assert_eq!(codes(serde_json::json!({"Diff": {"Type": "None"}})), [0, 0]);
+        assert_eq!(codes(serde_json::json!({"Diff": {"Type": "Edited"}})), [0, 2]);
     }
 }

@@ -3,6 +3,8 @@
 pub(super) mod actions;
 mod admission;
 pub(super) mod change;
+mod effects;
+mod permit;
 pub(super) mod read;
 pub(super) mod scale;
 pub(super) mod statuses;
@@ -26,8 +28,12 @@ pub(super) fn flat(job: &JobRecord) -> FlatJob {
 }
 
 fn reply_to_write(call: &Call, applied: &Applied, warnings: String) -> Reply {
+    call.written(applied.index, &write_reply(applied, warnings))
+}
+
+fn write_reply(applied: &Applied, warnings: String) -> JobWriteReply {
     let (eval_id, index) = (applied.evals.first().copied(), applied.index);
     let eval_create_index = eval_id.map_or(0, |_| index);
     let job_modify_index = applied.job_modify_index;
-    call.written(index, &JobWriteReply { eval_id, eval_create_index, job_modify_index, warnings, index })
+    JobWriteReply { eval_id, eval_create_index, job_modify_index, warnings, index, yurta: None }
 }

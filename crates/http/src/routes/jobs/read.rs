@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use yurta_job::JobDiff;
+use serde_json::{Value, json};
+use yurta_acl::Namespace;
 use yurta_model::api::{FlatJob, JobStub, JobSummary, SubmissionReply, VersionsReply};
 use yurta_model::{Index, JobKey, JobVersion};
 use yurta_server::Topic;
@@ -13,7 +15,8 @@ use crate::blocking::Stamp;
 use crate::call::{Call, Reply};
 use crate::error::{ApiError, Result};
 use crate::paging::{Page, Pair, Sieve};
-use crate::query::{Namespaces, Query};
+use crate::access::Namespaces;
+use crate::query::Query;
 use crate::routes::scopes::find_pool;
 
 /// The jobs whose IDs start with `prefix`, by namespace and then ID.
@@ -22,11 +25,12 @@ pub(crate) fn with_prefix<'a>(
     namespaces: Namespaces<'_>,
     prefix: &str,
 ) -> Vec<&'a Arc<JobRecord>> {
-    let Namespaces::One(namespace) = namespaces else {
-        return state.jobs().values().filter(|job| job.current.spec.id.starts_with(prefix)).collect();
+    let Some(namespace) = namespaces.asked else {
+        let is_wanted = |spec: &yurta_job::Job| spec.id.starts_with(prefix) && namespaces.include(&spec.namespace);
+        return state.jobs().values().filter(|job| is_wanted(&job.current.spec)).collect();
     };
-    let rows = state.jobs().range(JobKey::new(namespace, prefix)..);
-    rows.take_while(|(key, _)| key.namespace == namespace && key.id.starts_with(prefix))
+    let (rows, is_visible) = (state.jobs().range(JobKey::new(namespace, prefix)..), namespaces.include(namespace));
+    rows.take_while(|(key, _)| is_visible && key.namespace == namespace && key.id.starts_with(prefix))
         .map(|(_, job)| job)
         .collect()
 }
@@ -44,14 +48,32 @@ pub(crate) async fn in_pool(call: Call) -> Reply {
 fn page(call: &Call, state: &State, pool: Option<&str>) -> Reply {
     let query = &call.query;
     let (sieve, with_meta) = (Sieve::of::<FlatJob>(query)?, query.flag("meta")?);
-    let mut jobs = with_prefix(state, query.namespaces(), query.prefix());
+    let capability = if pool.is_some() { Namespace::ReadJob } else { Namespace::ListJobs };
+    let mut jobs = with_prefix(state, call.namespaces(capability), query.prefix());
     jobs.retain(|job| pool.is_none_or(|pool| job.current.spec.node_pool == pool));
     let position =
         |job: &&Arc<JobRecord>| Pair(job.current.spec.namespace.clone(), job.current.spec.id.clone());
-    Page::cut(query, jobs, position, |job| sieve.passes(|| flat(job)))?.reply(call, |job| JobStub {
+    let passes = |job: &&Arc<JobRecord>| match call.reads(&job.current.spec.namespace) {
+        true => sieve.passes(|| flat(job)),
+        false => sieve.passes(|| as_listed(job)),
+    };
+    Page::cut(query, jobs, position, passes)?.reply(call, |job| JobStub {
         meta: with_meta.then(|| job.current.spec.meta.clone()),
         ..JobStub::new(&flat(job), summarize(job))
     })
+}
+
+/// The job with only the fields that a list shows, and the rest blank. A filter over the whole of it would let
+/// somebody who may not read it find out what it holds, guess by guess.
+fn as_listed(job: &JobRecord) -> Value {
+    let stub = JobStub { meta: Some(job.current.spec.meta.clone()), ..JobStub::new(&flat(job), summarize(job)) };
+    let (mut blank, stub) = (json!(FlatJob::default()), json!(stub));
+    for (name, value) in blank.as_object_mut().into_iter().flatten() {
+        if let Some(listed) = stub.get(name).filter(|listed| listed.is_boolean() == value.is_boolean()) {
+            value.clone_from(listed);
+        }
+    }
+    blank
 }
 
 fn summarize(job: &JobRecord) -> JobSummary {
@@ -98,7 +120,14 @@ pub(crate) async fn versions(call: Call) -> Reply {
     let reply = |call: &Call, job: &JobRecord| {
         let earlier = job.earlier.iter().map(|version| FlatJob::new(version, job.status, version.index));
         let versions = std::iter::once(flat(job)).chain(earlier).collect();
-        call.json(&VersionsReply { versions, diffs: diffs(&call.query, job)?, index: job.modify_index })
+        let wanted = call.query.flag("effects")?.then(|| super::effects::Telling::of(call)).transpose()?;
+        let yurta = wanted.map(|telling| telling.history(job));
+        call.json(&VersionsReply {
+            versions,
+            diffs: diffs(&call.query, job)?,
+            yurta,
+            index: job.modify_index,
+        })
     };
     about(call, |job| job.modify_index, reply).await
 }

@@ -1,19 +1,19 @@
 //! Routes that take a whole job.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use yurta_config::ServerConfig;
 use yurta_hcl::{Inputs, Sandbox, Sources, Style};
-use yurta_job::{Job, JobDiff, JobDraft, warnings_text};
+use yurta_job::{JobDraft, warnings_text};
 use yurta_model::api::{
-    ParseRequest, PlanAnnotations, PlanReply, PlanRequest, RegisterRequest, ValidateReply, ValidateRequest,
+    JobWriteReply, ParseRequest, PlanReply, PlanRequest, RegisterRequest, ValidateReply, ValidateRequest,
 };
-use yurta_model::{DesiredUpdates, JobKey, JobSource, Submission, Timestamp};
-use yurta_state::{Command, Op, Registration, State};
+use yurta_model::{JobKey, JobSource, Submission};
+use yurta_state::{Op, Registration};
 
 use super::admission::{self, Verdict};
-use super::reply_to_write;
+use super::effects::{Telling, meta_warning};
+use super::write_reply;
 use crate::call::{Call, Reply};
 use crate::error::{ApiError, Result};
 
@@ -81,8 +81,21 @@ pub(crate) async fn register(call: Call) -> Reply {
         eval_priority,
         tracked_versions: Some(config.server.job_tracked_versions),
     };
+    let (telling, state) = (Telling::of(&call)?, call.server()?.snapshot());
+    let key = JobKey::of(&registration.job);
+    let rehearsed = Registration {
+        submission: Submission::default(),
+        job: Arc::clone(&registration.job),
+        ..registration
+    };
     let applied = call.write(Op::RegisterJob(registration.into())).await?;
-    reply_to_write(&call, &applied, warnings_text(warnings))
+    // The job is stored by now, so a forecast that fails, or that another write has overtaken, is only left out.
+    let stored = call.server().ok().and_then(|it| Some(it.snapshot().jobs().get(&key)?.current.version));
+    let known = state.jobs().get(&key).map(|job| job.current.version);
+    let forecast = call.api.workers.for_input(move || telling.forecast(&state, rehearsed)).await.ok();
+    let yurta = forecast.filter(|forecast| forecast.new_version.or(known) == stored);
+    warnings.extend(yurta.as_ref().and_then(meta_warning));
+    call.written(applied.index, &JobWriteReply { yurta, ..write_reply(&applied, warnings_text(warnings)) })
 }
 
 fn keep_source(config: &ServerConfig, source: JobSource, warnings: &mut Vec<String>) -> Option<JobSource> {
@@ -103,56 +116,18 @@ fn keep_source(config: &ServerConfig, source: JobSource, warnings: &mut Vec<Stri
 pub(crate) async fn plan(call: Call) -> Reply {
     let request: PlanRequest = call.body().await?;
     let draft = admission::locate(&call, request.job, request.namespace, request.region)?;
-    let Verdict { job, warnings } = judge(&call, draft).await?;
-    let (job, state) = (job.map_err(admission::refuse)?, call.server()?.snapshot());
-    let api = Arc::clone(&call.api);
+    let Verdict { job, mut warnings } = judge(&call, draft).await?;
+    let registration = Registration {
+        job: job.map_err(admission::refuse)?.into(),
+        preserve_counts: request.preserve_counts,
+        preserve_resources: request.preserve_resources,
+        ..Registration::default()
+    };
+    let (telling, state, api) = (Telling::of(&call)?, call.server()?.snapshot(), Arc::clone(&call.api));
     let answer = move || {
-        let reply = rehearse(&state, job.into(), request.diff)?;
+        let reply = telling.plan(&state, registration, request.diff)?;
+        warnings.extend(reply.yurta.as_ref().and_then(meta_warning));
         call.written(reply.index, &PlanReply { warnings: warnings_text(warnings), ..reply })
     };
     api.workers.for_input(answer).await
-}
-
-/// Registers and schedules `job` in a copy of the state, with the same code that would do so for real.
-fn rehearse(state: &State, job: Arc<Job>, with_diff: bool) -> Result<PlanReply> {
-    let current = state.jobs().get(&JobKey::of(&job)).map(|record| &record.current);
-    let mut reply = PlanReply {
-        job_modify_index: current.map_or(0, |current| current.index),
-        diff: with_diff.then(|| JobDiff::for_plan(current.map(|current| &*current.spec), &job)),
-        index: state.index(),
-        ..PlanReply::default()
-    };
-    let (mut trial, now) = (state.clone(), Timestamp::now());
-    let op = Op::RegisterJob(Registration { job, ..Registration::default() }.into());
-    let applied = yurta_state::apply(&mut trial, Command { now, entropy: rand::random(), op })?;
-    let Some(eval) = applied.evals.first().and_then(|id| trial.evals().get(id)) else { return Ok(reply) };
-    let decision = yurta_scheduler::schedule(&trial, eval, now, &mut rand::rng());
-
-    let mut evals = decision.plan.evals.into_iter();
-    reply.failed_tg_allocs = evals.next().map(|planned| planned.failed_tg_allocs).unwrap_or_default();
-    reply.created_evals = evals.filter(|eval| trial.evals().get(&eval.id).is_none()).collect();
-    for group in reply.diff.iter_mut().flat_map(|diff| &mut diff.task_groups) {
-        group.updates = decision.updates.get(&group.name).map(update_counts).unwrap_or_default();
-    }
-    reply.annotations =
-        PlanAnnotations { desired_tg_updates: decision.updates, preempted_allocs: Vec::new() };
-    Ok(reply)
-}
-
-/// The counts beside a group's name in a plan, under the words that the CLI prints.
-fn update_counts(updates: &DesiredUpdates) -> BTreeMap<String, u64> {
-    let counts = [
-        ("ignore", updates.ignore),
-        ("create", updates.place),
-        ("migrate", updates.migrate),
-        ("destroy", updates.stop),
-        ("in-place update", updates.in_place_update),
-        ("create/destroy update", updates.destructive_update),
-        ("canary", updates.canary),
-    ];
-    counts
-        .into_iter()
-        .filter(|(_, count)| *count > 0)
-        .map(|(word, count)| (word.into(), count.into()))
-        .collect()
 }
