@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 use yurta_job::Duration;
 use yurta_model::{
-    AllocId, Allocation, Deployment, DeploymentId, EvalId, JobKey, JobStatus, Node, NodeId, NodeStatus,
-    Timestamp,
+    AllocId, Allocation, Deployment, DeploymentId, DeploymentStatus, EvalId, JobKey, JobStatus, Node, NodeId,
+    NodeStatus, Timestamp,
 };
 
 use crate::{JobRecord, State};
@@ -101,7 +101,19 @@ pub(crate) fn alloc_is_spent(state: &State, alloc: &Allocation) -> bool {
         job.is_none_or(|job| job.current.index != alloc.spec.job_modify_index)
     };
     alloc.client_status.is_terminal()
-        && (alloc.is_stopping() || alloc.next_allocation.is_some() || outdated())
+        && (alloc.next_allocation.is_some()
+            || ((alloc.is_stopping() || outdated()) && !may_come_back(state, alloc)))
+}
+
+/// Until a version has rolled out, the scheduler restores what ran before it from the allocations that ended.
+/// Without this one its place would stay empty.
+fn may_come_back(state: &State, alloc: &Allocation) -> bool {
+    let key = alloc.job_key();
+    let Some(job) = state.jobs().get(&key).filter(|job| job.owns(alloc)) else { return false };
+    state.latest_deployment(&key).is_some_and(|deployment| {
+        deployment.job_spec_modify_index == job.current.index
+            && deployment.status != DeploymentStatus::Successful
+    })
 }
 
 /// The deployment of a job's current version tells the scheduler whether that version has failed.

@@ -77,3 +77,24 @@ fn a_node_goes_once_it_has_been_down_for_long_enough() {
     cluster.collect(&AN_HOUR);
     assert!(cluster.state.nodes().is_empty());
 }
+
+#[test]
+fn an_old_allocation_that_awaits_its_replacement_is_kept_until_the_rollout_is_over() {
+    let mut cluster = Cluster::new();
+    let alloc = cluster.launch(job("web", 1));
+    cluster.write(register(job("web", 2)));
+    let deployment = Deployment {
+        namespace: DEFAULT_NAMESPACE.into(),
+        job_id: "web".into(),
+        job_spec_modify_index: cluster.job("web").current.index,
+        status: DeploymentStatus::Running,
+        ..Deployment::default()
+    };
+    cluster.write(Op::ApplyPlan(Plan { deployment: Some(deployment), ..cluster.plan("web") }.into()));
+    cluster.write(report(alloc, ClientStatus::Failed));
+    cluster.collect(&Retention::default());
+    assert_eq!(cluster.state.allocs().len(), 1);
+    cluster.write(stop("web", false));
+    cluster.collect(&Retention::default());
+    assert!(cluster.state.allocs().is_empty());
+}
