@@ -129,6 +129,10 @@ impl Write<'_> {
         self.applied.job_modify_index = current.index;
         if let Some(count) = event.count {
             check_scaling_bounds(group, count)?;
+            if count > event.previous_count {
+                // A job that was scaled to zero is dead, so its namespace or pool may have been deleted.
+                self.check_scopes(&current.spec)?;
+            }
             group.count = count;
             if count != event.previous_count {
                 self.add_version(spec.into(), resubmission(&current, accessor), None);

@@ -57,3 +57,22 @@ fn variables_are_written_with_check_and_set() {
     cluster.write(delete_variable(Some(second)));
     assert!(cluster.state.variables().is_empty());
 }
+
+#[test]
+fn an_idle_job_cannot_be_scaled_up_in_a_deleted_namespace() {
+    let mut cluster = Cluster::new();
+    let job_key = JobKey::new("team", "web");
+    cluster.write(namespace("team"));
+    let evals = cluster.write(register(Job { namespace: "team".into(), ..job("web", 0) })).evals;
+    cluster.write(Op::DeleteEvals(evals));
+    cluster.write(Op::DeleteNamespace("team".into()));
+    let event = ScalingEvent { count: Some(1), ..ScalingEvent::default() };
+    let scale = Op::ScaleJob {
+        job: job_key,
+        group: "app".into(),
+        event,
+        expect_index: None,
+        accessor: String::new(),
+    };
+    assert!(cluster.refusal(scale).contains("nonexistent namespace"));
+}
