@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use yurta_model::{Deployment, JobKey, Timestamp};
+use yurta_model::{Deployment, DeploymentStatus, JobKey, Timestamp};
 use yurta_scheduler::rollout::{Step, next_step};
-use yurta_state::{Change, DeploymentAction, Op};
+use yurta_state::{Change, DeploymentAction, Op, State};
 
 use super::{RETRY_DELAY, sleep_until};
 use crate::Server;
@@ -64,7 +64,11 @@ async fn advance(server: &Server, alarms: &mut Alarms, jobs: HashSet<JobKey>) {
             alarms.set(&job, None);
             continue;
         };
-        let action = match next_step(&state, deployment, now) {
+        let step = match dead_end(&state, deployment) {
+            Some(description) => Step::Fail { description },
+            None => next_step(&state, deployment, now),
+        };
+        let action = match step {
             Step::Wait { until } => {
                 alarms.set(&job, until);
                 continue;
@@ -79,6 +83,21 @@ async fn advance(server: &Server, alarms: &mut Alarms, jobs: HashSet<JobKey>) {
     for error in server.0.consensus.propose(proposals).await.into_iter().filter_map(Result::err) {
         tracing::debug!(%error, "a deployment could not be advanced");
     }
+}
+
+/// Why `deployment` cannot succeed, if all that it waits for are groups that Yurta never places. A deadline
+/// starts with the first placement, so nothing else would end it. The other groups get to finish first.
+fn dead_end(state: &State, deployment: &Deployment) -> Option<String> {
+    let version = &state.jobs().get(&deployment.job_key())?.current;
+    if deployment.status != DeploymentStatus::Running || version.index != deployment.job_spec_modify_index {
+        return None;
+    }
+    let lacking = yurta_job::unsupported(&version.spec);
+    let unfinished =
+        deployment.task_groups.iter().filter(|(_, group)| group.healthy_allocs < group.desired_total);
+    let causes: Option<Vec<_>> =
+        unfinished.map(|(name, _)| lacking.iter().find(|it| it.blocks(name))).collect();
+    causes?.first().map(|cause| format!("Failed because Yurta does not support {}", cause.feature))
 }
 
 fn proposal(deployment: &Deployment, action: DeploymentAction) -> Proposal {
