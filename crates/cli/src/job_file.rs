@@ -1,6 +1,6 @@
 //! Reading a job file with its variables.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use futures::TryStreamExt;
@@ -71,7 +71,7 @@ impl JobFileArgs {
         let environment: Vec<(String, String)> = std::env::vars_os()
             .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
             .collect();
-        source.variable_flags = recorded(&environment, &self.vars);
+        source.variable_flags = recorded(&source.source, &environment, &self.vars);
         let mut var_files = Vec::new();
         for path in &self.var_files {
             let text = input::read_text(path)?;
@@ -97,10 +97,18 @@ impl JobFileArgs {
     }
 }
 
-fn recorded(environment: &[(String, String)], flags: &[(String, String)]) -> BTreeMap<String, String> {
-    let inherited = environment
-        .iter()
-        .filter_map(|(name, value)| Some((name.strip_prefix("NOMAD_VAR_")?.into(), value.clone())));
+/// A shell often holds the variables of other jobs, secrets among them, so those that `text` never names stay out.
+fn recorded(
+    text: &str,
+    environment: &[(String, String)],
+    flags: &[(String, String)],
+) -> BTreeMap<String, String> {
+    let words: BTreeSet<_> =
+        text.split(|c: char| c.is_whitespace() || (c.is_ascii_punctuation() && !"_-".contains(c))).collect();
+    let inherited = environment.iter().filter_map(|(name, value)| {
+        let name = name.strip_prefix("NOMAD_VAR_").filter(|name| words.contains(name))?;
+        Some((name.into(), value.clone()))
+    });
     inherited.chain(flags.iter().cloned()).collect()
 }
 
@@ -207,8 +215,14 @@ job "shop" {
     fn only_job_variables_are_recorded_and_flags_win() {
         let pairs =
             |pairs: &[(&str, &str)]| pairs.iter().map(|&(k, v)| (k.into(), v.into())).collect::<Vec<_>>();
-        let environment = pairs(&[("NOMAD_TOKEN", "hush"), ("NOMAD_VAR_a", "env"), ("NOMAD_VAR_b", "env")]);
-        let recorded = recorded(&environment, &pairs(&[("b", "flag")]));
+        let environment = pairs(&[
+            ("NOMAD_TOKEN", "hush"),
+            ("NOMAD_VAR_a", "env"),
+            ("NOMAD_VAR_b", "env"),
+            ("NOMAD_VAR_other", "hush"),
+        ]);
+        let recorded =
+            recorded("variable \"a\" {}\nvariable b {} # another", &environment, &pairs(&[("b", "flag")]));
         assert_eq!(Vec::from_iter(recorded), pairs(&[("a", "env"), ("b", "flag")]));
     }
 }
