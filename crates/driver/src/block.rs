@@ -16,7 +16,23 @@ pub(crate) struct Block<'a> {
     path: String,
     values: BTreeMap<&'a str, &'a Value>,
     known: Vec<&'static str>,
-    mistakes: &'a mut Vec<String>,
+    mistakes: &'a mut Vec<Mistake>,
+}
+
+struct Mistake {
+    text: String,
+    /// The value has a `${...}`, so it may be right once a node has filled that in.
+    unfilled: bool,
+}
+
+/// What is wrong with a `config` that has not been interpolated yet, whatever values that will give.
+pub(crate) fn certain_mistakes<T>(
+    config: &Map<String, Value>,
+    read: impl FnOnce(&mut Block<'_>) -> T,
+) -> Vec<String> {
+    let mut mistakes = Vec::new();
+    Block::read(String::new(), [config], &mut mistakes, read);
+    mistakes.into_iter().filter(|mistake| !mistake.unfilled).map(|mistake| mistake.text).collect()
 }
 
 /// Reads the `config` of a task of `driver` with `read`.
@@ -30,14 +46,15 @@ pub(crate) fn decode<T>(
     if mistakes.is_empty() {
         return Ok(decoded);
     }
-    Err(DriverError::Invalid(format!("the task's {driver} config is wrong: {}", mistakes.join("; "))))
+    let texts: Vec<_> = mistakes.into_iter().map(|mistake| mistake.text).collect();
+    Err(DriverError::Invalid(format!("the task's {driver} config is wrong: {}", texts.join("; "))))
 }
 
 impl<'a> Block<'a> {
     fn read<T>(
         path: String,
         objects: impl IntoIterator<Item = &'a Map<String, Value>>,
-        mistakes: &'a mut Vec<String>,
+        mistakes: &'a mut Vec<Mistake>,
         read: impl FnOnce(&mut Block<'_>) -> T,
     ) -> T {
         let values = objects.into_iter().flatten().map(|(key, value)| (key.as_str(), value)).collect();
@@ -46,7 +63,8 @@ impl<'a> Block<'a> {
         for key in block.values.keys().filter(|key| !block.known.contains(key)) {
             let meant = yurta_hcl::suggest(key, block.known.iter().copied());
             let hint = meant.map(|meant| format!(" (did you mean `{meant}`?)")).unwrap_or_default();
-            block.mistakes.push(format!("unknown key `{}{key}`{hint}", block.path));
+            let text = format!("unknown key `{}{key}`{hint}", block.path);
+            block.mistakes.push(Mistake { text, unfilled: false });
         }
         decoded
     }
@@ -113,7 +131,8 @@ impl<'a> Block<'a> {
     /// Reports that `key` breaks `rule`, unless it `holds`.
     pub(crate) fn require(&mut self, holds: bool, key: &str, rule: &str) {
         if !holds {
-            self.mistakes.push(format!("`{}{key}` {rule}", self.path));
+            let unfilled = self.values.get(key).is_some_and(|value| value.to_string().contains("${"));
+            self.mistakes.push(Mistake { text: format!("`{}{key}` {rule}", self.path), unfilled });
         }
     }
 

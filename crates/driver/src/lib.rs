@@ -8,6 +8,7 @@ mod attachments;
 mod background;
 mod block;
 mod capabilities;
+mod check;
 mod docker;
 mod driver;
 mod error;
@@ -25,6 +26,7 @@ mod supervisor;
 mod usage;
 
 pub use attachments::{Attachments, GroupNetwork, NetworkId, NetworkOwner, Propagation, VolumeMount};
+pub use check::config_mistakes;
 pub use driver::{Driver, DriverTraits, ExecRequest, Exit, Progress, RunningTask, TaskPaths};
 pub use error::DriverError;
 pub use host_user::user_ids;

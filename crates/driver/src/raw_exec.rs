@@ -29,6 +29,11 @@ pub(crate) struct RawExec {
     core_mhz: f64,
 }
 
+/// See [`crate::config_mistakes`].
+pub(crate) fn config_mistakes(config: &serde_json::Map<String, serde_json::Value>) -> Vec<String> {
+    block::certain_mistakes(config, TaskConfig::read)
+}
+
 /// A task's `config` block.
 struct TaskConfig {
     command: String,

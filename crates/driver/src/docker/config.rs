@@ -68,7 +68,11 @@ pub(super) struct NetworkConfig {
 
 impl TaskConfig {
     pub(super) fn decode(config: &Map<String, Value>) -> Result<Self, DriverError> {
-        block::decode(super::NAME, config, |block| Self {
+        block::decode(super::NAME, config, Self::read)
+    }
+
+    pub(super) fn read(block: &mut Block<'_>) -> Self {
+        Self {
             image: image(block),
             process: process(block),
             network: network(block),
@@ -84,7 +88,7 @@ impl TaskConfig {
             cpu_hard_limit: block.get("cpu_hard_limit"),
             cpu_cfs_period: block.within("cpu_cfs_period", 0, 1_000_000).filter(|period| *period > 0),
             container_exists_attempts: block.within("container_exists_attempts", 0, 1000).unwrap_or(5),
-        })
+        }
     }
 }
 

@@ -45,6 +45,11 @@ pub(crate) const NAME: &str = "docker";
 /// The first API version, 1.44, that takes a MAC address among a network's settings.
 const MAC_ADDRESS_API: u32 = 44;
 
+/// See [`crate::config_mistakes`].
+pub(crate) fn config_mistakes(config: &serde_json::Map<String, serde_json::Value>) -> Vec<String> {
+    crate::block::certain_mistakes(config, TaskConfig::read)
+}
+
 pub(crate) struct DockerDriver {
     config: DockerConfig,
     node: NodeFacts,

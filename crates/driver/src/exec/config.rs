@@ -26,7 +26,11 @@ pub(super) struct TaskConfig {
 
 impl TaskConfig {
     pub(super) fn decode(config: &Map<String, Value>) -> Result<Self, DriverError> {
-        block::decode(super::NAME, config, |block| Self {
+        block::decode(super::NAME, config, Self::read)
+    }
+
+    pub(super) fn read(block: &mut Block<'_>) -> Self {
+        Self {
             command: block.required("command"),
             args: block.get("args"),
             work_dir: block.absolute_path("work_dir"),
@@ -34,7 +38,7 @@ impl TaskConfig {
             ipc_mode: mode(block, "ipc_mode"),
             cap_add: capability_names(block, "cap_add"),
             cap_drop: capability_names(block, "cap_drop"),
-        })
+        }
     }
 
     /// Root holds all that it is granted. Another user holds only what it asks for, and [`HELD_UNASKED`].

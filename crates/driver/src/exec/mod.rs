@@ -28,6 +28,11 @@ const DEFAULT_USER: &str = "nobody";
 /// The folder beside `secrets` that only the agent may see into.
 const PRIVATE: &str = "private";
 
+/// See [`crate::config_mistakes`].
+pub(crate) fn config_mistakes(config: &serde_json::Map<String, serde_json::Value>) -> Vec<String> {
+    crate::block::certain_mistakes(config, TaskConfig::read)
+}
+
 #[derive(Clone)]
 pub(crate) struct Exec {
     config: ExecConfig,
