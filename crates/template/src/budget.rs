@@ -1,6 +1,9 @@
 //! The bounds that keep a template from hanging an agent or exhausting its memory or stack.
 
 use std::cell::Cell;
+use std::time::Duration;
+
+use rustix::time::{ClockId, clock_gettime};
 
 use crate::value::Value;
 
@@ -14,6 +17,8 @@ const MAX_CALL_DEPTH: usize = 256;
 pub(crate) const MAX_SIZE: usize = 32 << 20;
 const MAX_STEPS: usize = 10_000_000;
 const MAX_MEMORY: usize = 256 << 20;
+/// Steps cannot count how far each search of a regular expression reads, so its processor time is measured.
+const MAX_SEARCHING: Duration = Duration::from_secs(2);
 /// What one element of a list or map counts as.
 pub(crate) const ELEMENT: usize = 32;
 
@@ -32,6 +37,8 @@ pub enum Limit {
     Size,
     #[error("rendering takes more than the limit of {MAX_STEPS} steps")]
     Steps,
+    #[error("regular expressions take more than the limit of {MAX_SEARCHING:?} of processor time")]
+    Searching,
     #[error("rendering allocates more than the limit of {} MiB", MAX_MEMORY >> 20)]
     Memory,
     #[error("the template reads more than the limit of {0} variables, services and files")]
@@ -44,6 +51,12 @@ pub(crate) struct Budget {
     steps: Cell<usize>,
     memory: Cell<usize>,
     depth: Cell<usize>,
+    searching: Cell<Duration>,
+}
+
+/// Unlike the wall clock's, it does not pass while a busy machine keeps the thread waiting.
+fn processor_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
 
 fn spend(used: &Cell<usize>, amount: usize, most: usize, limit: Limit) -> Result<(), Limit> {
@@ -59,6 +72,14 @@ impl Budget {
     pub(crate) fn allocate(&self, bytes: usize) -> Result<(), Limit> {
         self.work(bytes / ELEMENT)?;
         spend(&self.memory, bytes, MAX_MEMORY, Limit::Memory)
+    }
+
+    /// Runs one search of a regular expression, and pays for its time.
+    pub(crate) fn search<T>(&self, search: impl FnOnce() -> T) -> Result<T, Limit> {
+        let start = processor_time();
+        let found = search();
+        self.searching.set(self.searching.get() + processor_time().saturating_sub(start));
+        if self.searching.get() > MAX_SEARCHING { Err(Limit::Searching) } else { Ok(found) }
     }
 
     /// Goes one level deeper, until the guard is dropped.

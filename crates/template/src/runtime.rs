@@ -2,11 +2,13 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeSet, HashMap};
+use std::rc::Rc;
 
 use aws_lc_rs::hmac;
 use regex::{Regex, RegexBuilder};
+use regex_syntax::hir::{Hir, HirKind};
 
-use crate::budget::Budget;
+use crate::budget::{Budget, ELEMENT};
 use crate::error::{Fallible, invalid};
 use crate::syntax::Tree;
 use crate::value::Map;
@@ -27,7 +29,16 @@ pub(crate) struct Runtime<'a> {
     used: RefCell<BTreeSet<Query>>,
     missing: RefCell<BTreeSet<Query>>,
     draws: Cell<u64>,
-    regexes: RefCell<HashMap<String, std::rc::Rc<Regex>>>,
+    regexes: RefCell<HashMap<String, (Rc<Regex>, usize)>>,
+}
+
+/// How many characters a pattern has with its repetitions written out. A search may try each at every byte.
+fn width(pattern: &Hir) -> usize {
+    match pattern.kind() {
+        HirKind::Literal(text) => text.0.len(),
+        HirKind::Repetition(it) => width(&it.sub).saturating_mul(it.max.unwrap_or(it.min).max(1) as usize),
+        other => other.subs().iter().map(width).fold(1, usize::saturating_add),
+    }
 }
 
 impl<'a> Runtime<'a> {
@@ -97,13 +108,20 @@ impl<'a> Runtime<'a> {
         drawn.and_then(|drawn| u64::try_from(drawn).ok()).ok_or_else(|| invalid("the range is empty"))
     }
 
-    /// Compiles a pattern once per rendering.
-    pub(crate) fn regex(&self, pattern: &str) -> Fallible<std::rc::Rc<Regex>> {
-        if let Some(regex) = self.regexes.borrow().get(pattern) {
-            return Ok(regex.clone());
+    /// Compiles a pattern, and pays in advance for one search of `text`, which nothing can interrupt.
+    pub(crate) fn regex(&self, pattern: &str, text: &str) -> Fallible<Rc<Regex>> {
+        let (regex, width) = self.compiled(pattern)?;
+        self.budget.work(text.len().saturating_mul(width) / ELEMENT)?;
+        Ok(regex)
+    }
+
+    fn compiled(&self, pattern: &str) -> Fallible<(Rc<Regex>, usize)> {
+        if let Some(compiled) = self.regexes.borrow().get(pattern) {
+            return Ok(compiled.clone());
         }
         self.budget.allocate(pattern.len().saturating_mul(1024).saturating_add(REGEX_SIZE))?;
-        let regex = RegexBuilder::new(&crate::go::regex::translate(pattern))
+        let translated = crate::go::regex::translate(pattern);
+        let regex = RegexBuilder::new(&translated)
             .size_limit(REGEX_SIZE)
             .dfa_size_limit(REGEX_SIZE)
             .nest_limit(32)
@@ -113,6 +131,7 @@ impl<'a> Runtime<'a> {
                     error.to_string().lines().last().unwrap_or_default().replace("error:", "bad pattern:"),
                 )
             })?;
-        Ok(self.regexes.borrow_mut().entry(pattern.into()).or_insert(regex.into()).clone())
+        let width = regex_syntax::parse(&translated).map_or(pattern.len(), |it| width(&it));
+        Ok(self.regexes.borrow_mut().entry(pattern.into()).or_insert((regex.into(), width)).clone())
     }
 }

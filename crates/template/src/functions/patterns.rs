@@ -43,13 +43,13 @@ fn each_match<'t>(
     most: usize,
     mut visit: impl FnMut(Captures<'t>) -> Fallible<()>,
 ) -> Fallible<()> {
-    let pattern = call.text(0)?;
-    call.budget().work(text.len().saturating_mul(pattern.len()) / ELEMENT)?;
-    call.runtime.regex(pattern)?.captures_iter(text).take(most).try_for_each(|found| {
-        // At worst, each search reads all the rest of the text.
-        call.budget().work(4 + text.len() / 256)?;
-        visit(found)
-    })
+    let regex = call.runtime.regex(call.text(0)?, text)?;
+    let mut matches = regex.captures_iter(text).take(most);
+    while let Some(found) = call.budget().search(|| matches.next())? {
+        call.budget().work(4)?;
+        visit(found)?;
+    }
+    Ok(())
 }
 
 fn find<'a>(call: &Call<'a>, most: usize) -> Fallible<Vec<regex::Match<'a>>> {

@@ -106,7 +106,10 @@ fn keep(
                 let family = if it.address.is_ipv4() { "ipv4" } else { "ipv6" };
                 pattern.to_lowercase().split('|').any(|wanted| wanted == family || wanted == "ip")
             }
-            _ => call.runtime.regex(pattern)?.is_match(&attribute(it, selector)?),
+            _ => {
+                let text = attribute(it, selector)?;
+                call.runtime.regex(pattern, &text)?.is_match(&text)
+            }
         };
         found.extend((matches == matching).then_some(it));
     }

@@ -65,6 +65,19 @@ fn endless_work_and_growth_stop() {
 }
 
 #[test]
+fn costly_patterns_stop() {
+    assert_stops(r#"{{ regexMatch "a[ab]{999}c" (sprig_repeat 1000000 "ab") }}"#.into(), Limit::Steps);
+    let quadratic = r#"{{ regexReplaceAll ".*[^A-Z]|[A-Z]" "" (sprig_repeat 1000000 "A") }}"#;
+    assert_stops(quadratic.into(), Limit::Searching);
+}
+
+#[test]
+fn a_long_text_may_have_many_matches() {
+    let template = r#"{{ sprig_repeat 10000 (printf "%50s" "a") | regexReplaceAll "a" "" | len }}"#;
+    assert_eq!(World::default().output(template), "490000");
+}
+
+#[test]
 fn a_map_cannot_hold_itself() {
     let error = World::default().error(r#"{{ $m := sprig_dict }}{{ sprig_set $m "k" (sprig_list $m) }}"#);
     assert!(error.to_string().ends_with("a map cannot hold itself"));
