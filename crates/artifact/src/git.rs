@@ -6,7 +6,6 @@ use std::process::Stdio;
 
 use base64::Engine;
 use reqwest::Url;
-use rustix::process::{Pid, Signal};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 
@@ -163,34 +162,40 @@ async fn write_key(path: &Path, key: &[u8]) -> std::io::Result<()> {
     file.flush().await
 }
 
-/// Git and its helpers, which all end if the fetch is abandoned.
+/// A process group for git and its helpers. Its leader kills it when its input closes, which happens when this
+/// is dropped, and also when the agent dies.
 struct Group(Child);
 
-impl Drop for Group {
-    fn drop(&mut self) {
-        // There is an ID only until the child is reaped, so it cannot be another process's.
-        if let Some(leader) = self.0.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
-            let _ = rustix::process::kill_process_group(leader, Signal::KILL);
-        }
+impl Group {
+    fn new() -> std::io::Result<Self> {
+        let mut leader = Command::new("/bin/sh");
+        leader.args(["-c", "read -r line; kill -s KILL 0"]).env_clear().process_group(0);
+        leader.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map(Self)
+    }
+
+    fn spawn(&self, command: &mut Command) -> std::io::Result<Child> {
+        let id = self.0.id().and_then(|id| id.try_into().ok()).ok_or(ErrorKind::Other)?;
+        command.process_group(id).spawn()
     }
 }
 
 /// Gives the start of what the command said, on one line, if it failed.
 async fn run(mut command: Command) -> Result<Option<String>> {
-    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped()).process_group(0);
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
     let failed = doing("run git");
-    let mut group = Group(command.spawn().map_err(|error| match error.kind() {
+    let group = Group::new().map_err(doing("run /bin/sh, which git needs"))?;
+    let mut git = group.spawn(&mut command).map_err(|error| match error.kind() {
         ErrorKind::NotFound => {
             Cause::Git("the node has no `git` program on the agent's PATH; install it".into())
         }
         _ => failed(error),
-    })?);
+    })?;
     let mut said = Vec::new();
-    if let Some(mut output) = group.0.stderr.take() {
+    if let Some(mut output) = git.stderr.take() {
         (&mut output).take(MAX_COMPLAINT).read_to_end(&mut said).await.map_err(&failed)?;
         tokio::io::copy(&mut output, &mut tokio::io::sink()).await.map_err(&failed)?;
     }
-    let status = group.0.wait().await.map_err(&failed)?;
+    let status = git.wait().await.map_err(&failed)?;
     let said = String::from_utf8_lossy(&said);
     let lines: Vec<_> = said.split(char::is_control).map(str::trim).filter(|line| !line.is_empty()).collect();
     Ok((!status.success()).then(|| if lines.is_empty() { status.to_string() } else { lines.join(" ") }))

@@ -44,7 +44,12 @@ pub(crate) fn unpack(
         return Err(Cause::Content("the archive is empty".into()));
     }
     for (name, path, target) in &tree.links {
-        std::os::unix::fs::symlink(target, path).map_err(unpacking(name))?;
+        std::os::unix::fs::symlink(target, path).map_err(|error| match error.kind() {
+            ErrorKind::AlreadyExists => Cause::Content(format!(
+                "its symbolic link {name:?} has another entry in its place or beneath it; pack it without that link"
+            )),
+            _ => unpacking(name)(error),
+        })?;
     }
     Ok(())
 }
@@ -186,7 +191,12 @@ impl Tree<'_> {
         if original == self.top.join(paths::inside(name)?) {
             return self.count_entry();
         }
-        fs::hard_link(original, self.prepare(name)?).map_err(unpacking(name))
+        fs::hard_link(original, self.prepare(name)?).map_err(|error| match error.kind() {
+            ErrorKind::NotFound => Cause::Content(format!(
+                "its hard link {name:?} leads to {target:?}, which is no earlier file of the archive"
+            )),
+            _ => unpacking(name)(error),
+        })
     }
 
     fn copy(&mut self, mut content: impl Read, output: &mut impl Write, name: &Path) -> Result<()> {

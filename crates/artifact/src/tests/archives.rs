@@ -107,6 +107,17 @@ async fn no_entry_leads_outside() {
 }
 
 #[tokio::test]
+async fn a_refused_link_is_explained() {
+    for (entries, reason) in [
+        (&[(Symlink, "a", "b"), (Regular, "a/f", "")][..], "symbolic link \"a\" has another entry"),
+        (&[(Link, "a", "/b")], "hard link \"a\" leads to \"/b\""),
+    ] {
+        let cause = Site::new().refusal(artifact(publish("a.tar", tar(entries)).await)).await;
+        assert!(cause.to_string().contains(reason), "{cause}");
+    }
+}
+
+#[tokio::test]
 async fn links_that_lead_outside_are_left_out() {
     let site = Site::new();
     let links = [("top", "../.."), ("whole", "/"), ("up", "../../.."), ("through", "top/..")];
