@@ -8,7 +8,10 @@ use std::time::Duration;
 use yurta_artifact::Request;
 use yurta_config::ArtifactConfig;
 use yurta_job::{Artifact, ArtifactMode};
-use yurta_testkit::{Running, batch, free_port, run, task, wait_until};
+use yurta_testkit::{Running, Signal, batch, free_port, run, task, wait_for, wait_until};
+
+use crate::docker::container;
+use crate::images::Image;
 
 /// `app` has the tag `v1`, the branch `next`, and `lib` as a submodule.
 const REPOSITORIES: &str = "
@@ -148,6 +151,18 @@ fn git_and_its_helpers_end_when_time_is_up() {
 }
 
 #[test]
+fn git_and_its_helpers_end_with_a_killed_agent() {
+    let (mut agent, silent) = (crate::agent().start(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let block = format!("artifact {{\nsource = \"git::http://{}/app\"\n}}", silent.local_addr().unwrap());
+    agent.submit(&batch("clone", &task("main", "true", &block)));
+    silent.set_nonblocking(true).unwrap();
+    let (mut connection, _) = wait_for("git's request", || silent.accept().ok());
+    agent.end(Signal::KILL);
+    connection.set_read_timeout(Some(Duration::from_secs(60))).unwrap();
+    std::io::copy(&mut connection, &mut std::io::sink()).expect("git hangs up");
+}
+
+#[test]
 fn an_unknown_certificate_needs_insecure_and_chown_gives_the_artifact_away() {
     let site = Site::new();
     site.sh("tar czf app.tgz -C app conf; openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=a.test -keyout key -out cert");
@@ -184,4 +199,23 @@ fn a_job_clones_over_ssh_with_its_own_key() {
     assert_eq!(up.wait_line("| got="), "lib");
     assert!(up.wait().success());
     assert_eq!(site.sh("cat seen"), "600 private");
+}
+
+#[test]
+fn isolated_tasks_find_their_artifacts_and_can_write_among_them() {
+    let (site, image) = (Site::new(), Image::new("yurta-test-artifacts"));
+    site.sh("tar czf app.tgz -C app conf");
+    let (_server, address) = site.serve("/bin/busybox httpd -f -p 127.0.0.1:$PORT");
+    let agent =
+        crate::agent().config("client {\noptions = { \"driver.allowlist\" = \"exec,docker\" }\n}").start();
+    let script = "touch /alloc/app/conf/more && stat -c %u /alloc/app/conf/file > /local/seen";
+    let block = |rest| format!("artifact {{\nsource = \"http://{address}/app.tgz\"\n{rest}\n}}");
+    let exec = task("main", script, &block("destination = \"/alloc/app\"")).replace("raw_exec", "exec");
+    let given = block("destination = \"${NOMAD_ALLOC_DIR}/app\"\nchown = true");
+    let docker =
+        container(&image, script, "", "").replacen('\n', &format!("\nuser = \"4321:4321\"\n{given}\n"), 1);
+    for (job, task, owner) in [("exec", exec, "65534\n"), ("docker", docker, "4321\n")] {
+        agent.submit(&batch(job, &task));
+        assert_eq!(agent.cat(&agent.wait_alloc(job, "complete"), "main/local/seen"), owner);
+    }
 }

@@ -44,3 +44,18 @@ fn files_belong_to_the_users_that_the_job_names() {
     let alloc = agent.wait_alloc("owned", "complete");
     assert_eq!(agent.cat(&alloc, "main/local/seen"), "nobody 600\nnobody 600\n4321:1234 440\n");
 }
+
+#[test]
+fn an_exec_task_can_use_its_private_files() {
+    let agent = crate::agent().config("client {\noptions = { \"driver.allowlist\" = \"exec\" }\n}").start();
+    for (job, user) in [("nobody", ""), ("daemon", "user = \"daemon\"")] {
+        let blocks = format!(
+            "{user}\ntemplate {{\ndata = \"x\"\ndestination = \"local/conf/key\"\nperms = \"600\"\n}}"
+        );
+        let script =
+            "touch local/conf/more && echo $(cat local/conf/key) $(stat -c %U local/conf/key) > local/seen";
+        agent.submit(&batch(job, &task("main", script, &blocks).replace("raw_exec", "exec")));
+        let alloc = agent.wait_alloc(job, "complete");
+        assert_eq!(agent.cat(&alloc, "main/local/seen"), format!("x {job}\n"));
+    }
+}

@@ -36,8 +36,8 @@ fn is_private(names: &[OsString]) -> bool {
     matches!(names, [task, name] if task != "alloc" && name == "private")
 }
 
-/// The folder that is to hold `path`, made if it is missing, and the name within it.
-fn parent<'a>(root: &Path, path: &'a Path) -> Result<(Found, &'a OsStr), OpenError> {
+/// The folder that is to hold `path`, made for the same owner if it is missing, and the name within it.
+fn parent<'a>(root: &Path, path: &'a Path, access: Access) -> Result<(Found, &'a OsStr), OpenError> {
     let (folder, name) = path.parent().zip(path.file_name()).ok_or(OpenError::NotAFile)?;
     let mut found = beneath::find(root, Path::new(""), is_private)?;
     let mut walked = std::path::PathBuf::new();
@@ -45,7 +45,7 @@ fn parent<'a>(root: &Path, path: &'a Path) -> Result<(Found, &'a OsStr), OpenErr
         walked.push(step);
         found = match beneath::find(root, &walked, is_private) {
             Err(OpenError::Io(error)) if error.kind() == ErrorKind::NotFound => {
-                make_folder(&found, step)?;
+                make_folder(&found, step, Access { mode: 0o755, ..access })?;
                 beneath::find(root, &walked, is_private)?
             }
             other => other?,
@@ -54,20 +54,19 @@ fn parent<'a>(root: &Path, path: &'a Path) -> Result<(Found, &'a OsStr), OpenErr
     Ok((found, name))
 }
 
-fn make_folder(parent: &Found, name: &OsStr) -> io::Result<()> {
-    let mode = Mode::from_raw_mode(0o755);
-    match rustix::fs::mkdirat(parent, name, mode) {
+fn make_folder(parent: &Found, name: &OsStr, access: Access) -> io::Result<()> {
+    match rustix::fs::mkdirat(parent, name, Mode::from_raw_mode(access.mode)) {
         Err(Errno::EXIST) => return Ok(()),
         other => other?,
     }
     // The agent's umask must not shut the task out.
     let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    Ok(rustix::fs::fchmod(rustix::fs::openat(parent, name, flags, Mode::empty())?, mode)?)
+    access.apply(&rustix::fs::openat(parent, name, flags, Mode::empty())?.into())
 }
 
 /// Replaces a file under `root` as a whole. A link in its place is replaced, not followed.
 pub(crate) fn file(root: &Path, path: &Path, bytes: &[u8], access: Access) -> Result<(), OpenError> {
-    let (folder, name) = parent(root, path)?;
+    let (folder, name) = parent(root, path, access)?;
     let draft = format!(".{:016x}.new", rand::random::<u64>());
     let replace = || -> io::Result<()> {
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
@@ -87,7 +86,7 @@ pub(crate) fn file(root: &Path, path: &Path, bytes: &[u8], access: Access) -> Re
 
 /// Listens at a path under `root`, in place of whatever was there. The path may be of any length.
 pub(crate) fn socket(root: &Path, path: &Path, access: Access) -> Result<UnixListener, OpenError> {
-    let (folder, name) = parent(root, path)?;
+    let (folder, name) = parent(root, path, access)?;
     let listen = || -> io::Result<_> {
         match rustix::fs::unlinkat(&folder, name, AtFlags::empty()) {
             Err(Errno::NOENT) => {}

@@ -38,11 +38,24 @@ impl Files {
             return within.to_owned();
         }
         let path = Path::new(path.trim_start_matches('/'));
-        if self.is_root && path.starts_with("alloc") {
-            path.to_owned()
-        } else {
-            Path::new(&self.task).join(path)
-        }
+        if self.is_shared(path) { path.to_owned() } else { Path::new(&self.task).join(path) }
+    }
+
+    fn is_shared(&self, relative: &Path) -> bool {
+        self.is_root && relative.starts_with("alloc")
+    }
+
+    /// A written path, changed if need be so that on the machine it leads where it does for the task.
+    pub(crate) fn as_seen(&self, path: String) -> String {
+        let relative = path.trim_start_matches('/');
+        let is_spelled_out = Path::new(&path).starts_with(&self.root);
+        if !is_spelled_out && self.is_shared(relative.as_ref()) { format!("../{relative}") } else { path }
+    }
+
+    /// The account that is given the files of a task with this `user`, unless they stay the agent's. Jobs count
+    /// on Nomad's `exec` letting any user override file modes, which ours does not.
+    pub(crate) fn user(&self, user: &str) -> Option<String> {
+        self.is_root.then(|| if user.is_empty() { "nobody" } else { user }.to_owned())
     }
 
     /// Finds a located path. The secrets of other tasks are out of reach.

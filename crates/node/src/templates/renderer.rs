@@ -23,6 +23,8 @@ pub(super) struct Block {
     pub(super) spec: yurta_job::Template,
     pub(super) source: Option<PathBuf>,
     pub(super) destination: PathBuf,
+    /// The account that gets the file if the block names no owner.
+    pub(super) user: Option<String>,
 }
 
 struct Entry {
@@ -56,16 +58,17 @@ pub(super) struct Renderer {
     entries: Vec<Option<Entry>>,
 }
 
-fn access(spec: &yurta_job::Template) -> Result<Access, Cause> {
+fn access(Block { spec, user, .. }: &Block) -> Result<Access, Cause> {
     let perms = if spec.perms.is_empty() { "644" } else { &spec.perms };
     let mode = u32::from_str_radix(perms, 8).ok().filter(|mode| *mode <= 0o7777);
     let id = |id: Option<i64>| {
         id.filter(|id| *id >= 0).map(|id| u32::try_from(id).map_err(|_| Cause::Owner(id))).transpose()
     };
+    let (uid, gid) = user.as_deref().and_then(yurta_driver::user_ids).unzip();
     Ok(Access {
         mode: mode.ok_or_else(|| Cause::Perms(perms.to_owned()))?,
-        uid: id(spec.uid)?,
-        gid: id(spec.gid)?,
+        uid: id(spec.uid)?.or(uid),
+        gid: id(spec.gid)?.or(gid),
     })
 }
 
@@ -131,7 +134,7 @@ impl Renderer {
         let spec = &block.spec;
         let parsed = Template::parse(&text, &Delimiters::new(&spec.left_delim, &spec.right_delim));
         let parsed = parsed.map_err(|error| Cause::from(error).of(spec))?;
-        let access = access(spec).map_err(|cause| cause.of(spec))?;
+        let access = access(&block).map_err(|cause| cause.of(spec))?;
         let Access { mode, uid, gid } = access;
         let recipe = serde_json::json!([block.destination.to_string_lossy(), mode, uid, gid, text]);
         let recipe = self.memory.digest(recipe.to_string().as_bytes());

@@ -232,10 +232,12 @@ fn blocks(task: &Handle, spec: &TaskSpec) -> Result<Vec<Block>, Error> {
         task.environment(spec).map_err(|error| std::io::Error::other(error.to_string()))?.on_host();
     let files = Files::of(task, &spec.driver);
     let locate = |path: &str| files.locate(&environment.fill(path));
+    let user = files.user(&environment.fill(&spec.user));
     let block = |template: &Template| Block {
         source: (!template.source_path.is_empty()).then(|| locate(&template.source_path)),
         destination: locate(&template.dest_path),
         spec: template.clone(),
+        user: user.clone(),
     };
     Ok(spec.templates.iter().map(block).collect())
 }
