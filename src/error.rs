@@ -1,4 +1,4 @@
-//! Why an agent cannot start or go on.
+//! Why an agent cannot start or go on, or a command of its own fails.
 
 use std::io;
 use std::net::SocketAddr;
@@ -23,6 +23,12 @@ pub(crate) enum Error {
     Node(#[from] yurta_node::StartError),
     #[error("the server has stopped: {0}")]
     Fatal(#[from] yurta_server::Fatal),
+    #[error(transparent)]
+    Tls(#[from] yurta_tls::Error),
+    #[error("{0} exists already, and is never overwritten: move it away, or work in another folder")]
+    Exists(String),
+    #[error("cannot write {name}: {source}")]
+    Write { name: String, source: io::Error },
     #[error("cannot set up threads and signals: {0}")]
     Runtime(io::Error),
 }

@@ -4,6 +4,7 @@ mod agent;
 mod error;
 mod logging;
 mod signals;
+mod tls;
 mod up;
 
 use std::io::{IsTerminal, Write};
@@ -28,6 +29,9 @@ enum Command {
     Up(up::Flags),
     /// Run a server, a node, or both
     Agent(Box<agent::Flags>),
+    /// Make certificates for a cluster
+    #[command(subcommand)]
+    Tls(tls::Command),
     #[command(flatten)]
     Client(yurta_cli::Command),
 }
@@ -38,6 +42,7 @@ fn main() -> ExitCode {
     match yurta_cli::parse::<Arguments>(std::env::args_os()).map(|arguments| arguments.command) {
         Ok(Command::Up(flags)) => run(up::run(flags)),
         Ok(Command::Agent(flags)) => run(agent::run(*flags)),
+        Ok(Command::Tls(command)) => tls::run(command).map_or_else(fail, |()| ExitCode::SUCCESS),
         Ok(Command::Client(command)) => yurta_cli::run(command),
         Err(code) => code,
     }
@@ -49,11 +54,13 @@ fn run(command: impl Future<Output = Result<ExitCode, Error>>) -> ExitCode {
         runtime.shutdown_background();
         outcome
     });
-    outcome.unwrap_or_else(|error| {
-        // If standard error is closed too, the exit code still tells.
-        let _ = writeln!(std::io::stderr(), "{}", error.report(style()));
-        ExitCode::FAILURE
-    })
+    outcome.unwrap_or_else(fail)
+}
+
+fn fail(error: Error) -> ExitCode {
+    // If standard error is closed too, the exit code still tells.
+    let _ = writeln!(std::io::stderr(), "{}", error.report(style()));
+    ExitCode::FAILURE
 }
 
 /// How to render mistakes in files, which go to standard error.

@@ -1,12 +1,17 @@
 //! `yurta agent`.
 
+mod exposure;
 mod flags;
 mod listeners;
 mod running;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
-use yurta_config::{AgentConfig, Loaded};
+use jiff::{SignedDuration, Timestamp};
+use yurta_config::{AgentConfig, Loaded, Overrides};
+use yurta_tls::Tls;
 
 pub(crate) use self::flags::Flags;
 pub(crate) use self::running::Agent;
@@ -14,23 +19,31 @@ use crate::error::Error;
 use crate::signals::{Request, Signals};
 use crate::{logging, say};
 
+const EXPIRY_NOTICE: SignedDuration = SignedDuration::from_hours(14 * 24);
+const EXPIRY_REMINDER: Duration = Duration::from_secs(24 * 3600);
+
 pub(crate) async fn run(flags: Flags) -> Result<ExitCode, Error> {
     let mut signals = Signals::catch()?;
     let (paths, overrides) = flags.into_settings();
-    let Loaded { config, warnings } = yurta_config::load(&paths, overrides)?;
+    let Loaded { config, warnings } = yurta_config::load(&paths, overrides.clone())?;
     let log = logging::start(&config);
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
 
     let agent = Agent::start(config, log).await?;
+    exposure::warnings(agent.config()).iter().for_each(|warning| tracing::warn!("{warning}"));
     announce(agent.config());
+    let mut reminder = tokio::time::interval(EXPIRY_REMINDER);
     let outcome = loop {
         tokio::select! {
             fatal = agent.failed() => break Err(fatal.into()),
+            _ = reminder.tick() => agent.tls().into_iter().for_each(warn_of_expiry),
             request = signals.next() => match request {
                 Request::Stop => break Ok(ExitCode::SUCCESS),
-                Request::Hangup => tracing::warn!(
-                    "SIGHUP reloads nothing: restart the agent to apply new settings, which leaves tasks running"
-                ),
+                Request::Hangup => {
+                    if let Err(error) = reload(&agent, &paths, overrides.clone()) {
+                        tracing::error!("nothing was reloaded, and the old settings stay in force: {error}");
+                    }
+                }
             },
         }
     };
@@ -38,13 +51,33 @@ pub(crate) async fn run(flags: Flags) -> Result<ExitCode, Error> {
     outcome
 }
 
+/// Reads the configuration again, and applies its `tls` block.
+fn reload(agent: &Agent, paths: &[PathBuf], overrides: Overrides) -> Result<(), Error> {
+    let settings = yurta_config::load(paths, overrides)?.config.tls;
+    match agent.tls() {
+        Some(tls) => {
+            tls.reload(&settings)?;
+            tracing::info!(expires = %tls.expires(), "reloaded the `tls` block and its files; other settings need a restart");
+            let config = AgentConfig { tls: settings, ..agent.config().clone() };
+            exposure::warnings(&config).iter().for_each(|warning| tracing::warn!("{warning}"));
+        }
+        None if settings.http || settings.rpc => return Err(yurta_tls::Error::Switched.into()),
+        None => tracing::warn!(
+            "SIGHUP reloads only TLS, which is off: restart the agent to apply new settings, which leaves tasks running"
+        ),
+    }
+    Ok(())
+}
+
+fn warn_of_expiry(tls: &Tls) {
+    let expires = tls.expires();
+    if expires.duration_since(Timestamp::now()) < EXPIRY_NOTICE {
+        tracing::warn!("this agent's certificate is valid only until {expires}: replace it and send SIGHUP");
+    }
+}
+
 fn announce(config: &AgentConfig) {
     let endpoints = &config.endpoints;
-    if let Some(open) = endpoints.http.iter().find(|address| !address.ip().is_loopback()) {
-        tracing::warn!(
-            "the API listens on {open} without ACLs or TLS: whoever can reach it can run any program here"
-        );
-    }
     if config.log_json {
         return tracing::info!(http = %endpoints.advertise_http, "agent started");
     }
@@ -56,7 +89,8 @@ fn announce(config: &AgentConfig) {
         String::new()
     };
     say(format_args!(
-        "      API: http://{}\n{rpc}   Region: {} (datacenter {})\n     Data: {}\n==> Yurta agent started as {}",
+        "      API: {}://{}\n{rpc}   Region: {} (datacenter {})\n     Data: {}\n==> Yurta agent started as {}",
+        if config.tls.http { "https" } else { "http" },
         endpoints.advertise_http,
         config.region,
         config.datacenter,

@@ -12,6 +12,7 @@ use yurta_http::{LocalNode, LogFeed};
 use yurta_node::Node;
 use yurta_rpc::{Dial, TcpDialer};
 use yurta_server::{Fatal, Server};
+use yurta_tls::Tls;
 
 use super::listeners::Listeners;
 use crate::error::Error;
@@ -21,6 +22,7 @@ pub(crate) struct Agent {
     config: Arc<AgentConfig>,
     server: Option<Server>,
     node: Option<Node>,
+    tls: Option<Tls>,
     api: JoinHandle<()>,
     stop_api: CancellationToken,
     /// The data folder, if it is to go with the agent.
@@ -29,6 +31,9 @@ pub(crate) struct Agent {
 
 impl Agent {
     pub(crate) async fn start(mut config: AgentConfig, log: LogFeed) -> Result<Self, Error> {
+        let tls = Tls::load(&config)?;
+        let [http_tls, rpc_tls] =
+            [config.tls.http, config.tls.rpc].map(|is_on| tls.clone().filter(|_| is_on));
         let listeners = Listeners::bind(&mut config)?;
         let temporary = config.data_dir.as_os_str().is_empty().then(temporary_folder).transpose()?;
         if let Some(folder) = &temporary {
@@ -36,10 +41,13 @@ impl Agent {
         }
         let config = Arc::new(config);
         let server = if config.server.enabled { Some(Server::start(&config).await?) } else { None };
-        let node =
-            if config.client.enabled { Some(start_node(&config, server.as_ref()).await?) } else { None };
+        let node = if config.client.enabled {
+            Some(start_node(&config, server.as_ref(), rpc_tls.clone()).await?)
+        } else {
+            None
+        };
         if let Some(server) = &server {
-            listeners.rpc.into_iter().for_each(|listener| server.listen(listener));
+            listeners.rpc.into_iter().for_each(|listener| server.listen(listener, rpc_tls.clone()));
         }
         let parts = yurta_http::Agent {
             config: Arc::clone(&config),
@@ -48,13 +56,18 @@ impl Agent {
             log,
         };
         let stop_api = CancellationToken::new();
-        let api = tokio::spawn(yurta_http::serve(listeners.http, parts, stop_api.clone()));
-        Ok(Self { config, server, node, api, stop_api, temporary })
+        let api = tokio::spawn(yurta_http::serve(listeners.http, http_tls, parts, stop_api.clone()));
+        Ok(Self { config, server, node, tls, api, stop_api, temporary })
     }
 
     /// The configuration, with the ports and the data folder that are really in use.
     pub(crate) fn config(&self) -> &AgentConfig {
         &self.config
+    }
+
+    /// Its certificate and authorities, if it uses TLS.
+    pub(crate) fn tls(&self) -> Option<&Tls> {
+        self.tls.as_ref()
     }
 
     /// Returns only if the server can no longer store anything.
@@ -67,7 +80,7 @@ impl Agent {
 
     /// Stops the agent, and in development mode its tasks. Another request to stop cuts that short.
     pub(crate) async fn stop(self, signals: &mut Signals) {
-        let Self { config, server, node, api, stop_api, temporary } = self;
+        let Self { config, server, node, api, stop_api, temporary, .. } = self;
         let in_order = async {
             if let Some(node) = node {
                 node.shutdown(config.dev_mode).await;
@@ -90,10 +103,10 @@ impl Agent {
     }
 }
 
-async fn start_node(config: &AgentConfig, server: Option<&Server>) -> Result<Node, Error> {
+async fn start_node(config: &AgentConfig, server: Option<&Server>, tls: Option<Tls>) -> Result<Node, Error> {
     let dial: Arc<dyn Dial> = match server {
         Some(server) => Arc::new(server.dialer()),
-        None => Arc::new(TcpDialer(config.client.server_addresses())),
+        None => Arc::new(TcpDialer { addresses: config.client.server_addresses(), tls }),
     };
     Ok(Node::start(config, config.endpoints.advertise_http.to_string(), dial).await?)
 }

@@ -5,6 +5,7 @@
 //! `nomad` on the `PATH`, and they fail if one is missing. No image is pulled from outside the machine.
 
 mod artifacts;
+mod changes;
 mod docker;
 mod example;
 mod exec;
@@ -12,6 +13,7 @@ mod images;
 mod network;
 mod stock_cli;
 mod templates;
+mod tls;
 mod unprivileged;
 
 use yurta_testkit::AgentBuilder;

@@ -8,7 +8,10 @@ use yurta_hcl::{Mismatch, Value};
 
 use crate::reader::section;
 use crate::scalar::{Scalar, seconds, unless_zero};
-use crate::{ClientConfig, ConsulConfig, Endpoints, Plugins, ServerConfig, Telemetry, VaultConfig, machine};
+use crate::tls::Tls;
+use crate::{
+    Audit, ClientConfig, ConsulConfig, Endpoints, Plugins, ServerConfig, Telemetry, VaultConfig, machine,
+};
 
 section! {
     /// Everything that an agent is told at its start.
@@ -40,6 +43,7 @@ section! {
         vault: VaultConfig = VaultConfig::default(),
         telemetry: Telemetry = Telemetry::default(),
         acl: Acl = Acl::default(),
+        audit: Audit = Audit::default(),
         tls: Tls = Tls::default(),
     }
     derived {
@@ -105,6 +109,7 @@ section! {
     /// Bounds on what one peer may hold open. `None` is no bound.
     pub struct Limits {
         http_max_conns_per_client: Option<usize> = Some(100) => unless_zero,
+        https_handshake_timeout: Option<Duration> = Some(seconds(5)) => unless_zero,
         rpc_max_conns_per_client: Option<usize> = Some(100) => unless_zero,
         rpc_handshake_timeout: Option<Duration> = Some(seconds(5)) => unless_zero,
     }
@@ -118,14 +123,6 @@ section! {
         token_min_expiration_ttl: Duration = seconds(60),
         /// The longest life that a token may be given, short of none at all.
         token_max_expiration_ttl: Duration = seconds(24 * 3600),
-    }
-}
-
-section! {
-    /// Encryption of traffic. Loading refuses a configuration that turns it on.
-    pub struct Tls {
-        http: bool = false,
-        rpc: bool = false,
     }
 }
 

@@ -26,6 +26,8 @@ pub(crate) fn finish(config: &mut AgentConfig, network: &Network, reader: &mut R
     resolve(config, network, reader);
     agent(config, reader);
     unsupported(config, reader);
+    crate::audit::check(config, reader);
+    crate::tls::check(&config.tls, reader);
     if config.server.enabled {
         server(config, reader);
     }
@@ -93,11 +95,6 @@ fn agent(config: &AgentConfig, reader: &mut Reader) {
 
 /// Settings that an operator relies on for safety, so that going on without them would be a lie.
 fn unsupported(config: &AgentConfig, reader: &mut Reader) {
-    let no_acl = "cannot be honoured: Yurta has no access control, and would let every request through";
-    reader.require(!config.acl.enabled, "acl.enabled", no_acl);
-    let no_tls = "cannot be honoured: Yurta has no TLS, and would send this traffic in the clear";
-    reader.require(!config.tls.http, "tls.http", no_tls);
-    reader.require(!config.tls.rpc, "tls.rpc", no_tls);
     let alone = !config.server.enabled || config.server.bootstrap_expect <= 1;
     reader.require(alone, "server.bootstrap_expect", "must be 1: a Yurta cluster has one server");
     if let Some(span) = reader.inert.get("plugin.docker.config.tls") {
@@ -119,6 +116,10 @@ fn server(config: &AgentConfig, reader: &mut Reader) {
     let in_range = (50..=max).contains(&default) || max < 100;
     reader.require(in_range, "server.job_default_priority", "must be from 50 to `job_max_priority`");
     reader.require(server.job_tracked_versions > 0, "server.job_tracked_versions", "must be at least 1");
+    if server.num_schedulers > Some(1) {
+        let warning = Diagnostic::warning("`server.num_schedulers` counts as 1: Yurta has one scheduler");
+        reader.diagnostics.push(warning.at(reader.places.get("server.num_schedulers").copied()));
+    }
     let rate = server.max_heartbeats_per_second;
     reader.require(rate >= 0.001, "server.max_heartbeats_per_second", "must be at least 0.001");
     let Endpoints { http, rpc, .. } = &config.endpoints;

@@ -4,14 +4,11 @@
 const KEYS: &[(&str, &str)] = &[
     (
         "",
-        "audit disable_anonymous_signature disable_update_check enable_debug enable_syslog keyring \
+        "disable_anonymous_signature disable_update_check enable_debug enable_syslog keyring \
          leave_on_interrupt leave_on_terminate log_file log_rotate_bytes log_rotate_duration \
          log_rotate_max_files plugin_dir sentinel syslog_facility",
     ),
-    (
-        "acl",
-        "policy_ttl replication_token role_ttl token_ttl",
-    ),
+    ("acl", "policy_ttl replication_token role_ttl token_ttl"),
     (
         "autopilot",
         "cleanup_dead_servers disable_upgrade_migration enable_custom_upgrades enable_redundancy_zones \
@@ -47,7 +44,6 @@ const KEYS: &[(&str, &str)] = &[
     ),
     ("consul.service_identity", "extra_claims"),
     ("consul.task_identity", "extra_claims"),
-    ("limits", "https_handshake_timeout"),
     ("plugin.docker", "args"),
     (
         "plugin.docker.config",
@@ -91,11 +87,7 @@ const KEYS: &[(&str, &str)] = &[
          disable_quota_utilization_metrics disable_rpc_rate_metrics_labels in_memory_collection_interval \
          in_memory_retention_period include_alloc_metadata_in_metrics statsd_address statsite_address",
     ),
-    (
-        "tls",
-        "ca_file cert_file key_file rpc_upgrade_mode tls_cipher_suites tls_min_version \
-         tls_prefer_server_cipher_suites verify_https_client verify_server_hostname",
-    ),
+    ("tls", "tls_prefer_server_cipher_suites"),
     ("ui", "enabled show_cli_hints"),
     ("ui.consul", "ui_url"),
     (

@@ -6,6 +6,7 @@
 mod address;
 mod agent;
 mod artifact;
+mod audit;
 mod check;
 mod client;
 mod inert;
@@ -23,10 +24,12 @@ mod telemetry;
 mod template;
 #[cfg(test)]
 mod tests;
+mod tls;
 
 pub use address::Endpoints;
-pub use agent::{Acl, Addresses, AgentConfig, Limits, LogLevel, Ports, Tls};
+pub use agent::{Acl, Addresses, AgentConfig, Limits, LogLevel, Ports};
 pub use artifact::ArtifactConfig;
+pub use audit::{Audit, AuditFilter, AuditSink};
 pub use client::{ClientConfig, ClientOptions, HostNetwork, HostVolume, Reserved, ServerJoin};
 pub use integrations::{ConsulConfig, IdentityConfig, VaultConfig};
 pub use load::{ConfigError, Loaded, load};
@@ -38,3 +41,4 @@ pub use plugins::{
 pub use server::{SchedulerConfig, SearchConfig, ServerConfig};
 pub use telemetry::Telemetry;
 pub use template::{TemplateConfig, WaitConfig};
+pub use tls::{Tls, TlsVersion};

@@ -191,11 +191,33 @@ fn a_mistake_is_one_error_that_names_the_way_out() {
 }
 
 #[test]
+fn the_audit_log_follows_acls_unless_its_block_says_otherwise() {
+    let path = |files: &[&str]| over_base(files).config.audit_path();
+    let acl = "acl { enabled = true }";
+    assert_eq!([path(&[]), path(&[acl, "audit { enabled = false }"])], [None, None]);
+    assert_eq!(path(&[acl]).unwrap(), Path::new("/var/yurta/audit/audit.log"));
+    let block = r#"audit {
+      enabled = true
+      sink "a" { delivery_guarantee = "best-effort", mode = "0640", rotate_bytes = 0, path = "/log/a.log" }
+      filter "f" { endpoints = ["/v1/var/*"], stages = ["*"], operations = ["PUT"] }
+    }"#;
+    let audit = over_base(&[block]).config.audit;
+    assert_eq!(path(&[block]).unwrap(), Path::new("/log/a.log"));
+    assert_eq!((audit.sink().enforced, audit.sink().mode, audit.sink().rotate_bytes), (false, 0o640, None));
+    assert_eq!(
+        ["PUT", "DELETE"].map(|method| audit.filters["f"].drops("/v1/var/a", "x", method)),
+        [true, false]
+    );
+    assert_refused(&[BASE, r#"audit { sink "a" { type = "syslog" } }"#], "must be \"file\"");
+    assert_refused(&[BASE, r#"acl { token_min_expiration_ttl = "48h" }"#], "must not be above");
+}
+
+#[test]
 fn what_cannot_be_honoured_safely_is_refused() {
     for (file, words) in [
-        ("acl { enabled = true }", "no access control"),
-        ("tls { http = true }", "no TLS"),
-        ("tls { rpc = true }", "no TLS"),
+        ("tls { http = true }", "needs `cert_file` and `key_file`"),
+        ("tls { rpc = true, cert_file = \"a\", key_file = \"b\" }", "needs `ca_file`"),
+        ("tls { tls_min_version = \"1.3\" }", "tls13"),
         ("server { bootstrap_expect = 3 }", "one server"),
         ("plugin \"docker\" { config { tls { cert = \"a\" } } }", "`tls` cannot be honoured"),
     ] {
@@ -233,4 +255,11 @@ fn the_settings_for_networks_are_read_and_checked() {
         let file = format!(r#"client {{ bridge_network_{key} = "{value}" }}"#);
         assert_refused(&[BASE, &file], &format!("bridge_network_{key}"));
     }
+}
+
+#[test]
+fn more_than_one_scheduler_is_warned_of() {
+    let warnings = |count| over_base(&[&format!("server {{ num_schedulers = {count} }}")]).warnings.concat();
+    assert_eq!([warnings(0), warnings(1)], ["", ""]);
+    assert!(warnings(4).starts_with("1.hcl:1") && warnings(4).contains("counts as 1"), "{}", warnings(4));
 }

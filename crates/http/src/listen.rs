@@ -1,12 +1,14 @@
-//! Accepts connections, and speaks HTTP/1.1 on them.
+//! Accepts connections, and speaks HTTP/1.1 on them, with or without TLS.
 
 use std::collections::HashMap;
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use axum::extract::ConnectInfo;
 use axum::{Extension, Router};
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncWriteExt, sink};
@@ -16,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use yurta_rpc::Transport;
 use yurta_server::{Server, TunnelKind};
+use yurta_tls::{HandshakeError, Tls};
 
 use crate::identity::FromTask;
 
@@ -27,11 +30,16 @@ const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
 const TOO_MANY: &[u8] =
     b"HTTP/1.1 429 Too Many Requests\r\nContent-Type: text/plain\r\nConnection: close\r\n\r\n\
     your address has too many connections open: close some, or raise limits.http_max_conns_per_client\n";
+const NOT_HTTPS: &[u8] = b"HTTP/1.1 400 Bad Request\r\nContent-Type: text/plain\r\nConnection: close\r\n\r\n\
+    this agent speaks HTTPS: begin its address with https://\n";
 
 /// What all listeners share.
+#[derive(Clone)]
 pub(crate) struct Acceptor {
     pub router: Router,
     pub clients: Arc<Clients>,
+    pub tls: Option<Tls>,
+    pub handshake_timeout: Option<Duration>,
     pub tasks: TaskTracker,
     pub shutdown: CancellationToken,
 }
@@ -41,7 +49,7 @@ impl Acceptor {
     pub(crate) async fn listen(&self, listener: TcpListener) {
         loop {
             match listener.accept().await {
-                Ok((stream, peer)) => self.admit(stream, peer.ip()),
+                Ok((stream, peer)) => self.admit(stream, peer),
                 Err(error) => {
                     tracing::warn!(%error, "cannot accept an HTTP connection");
                     tokio::time::sleep(PAUSE_AFTER_FAILED_ACCEPT).await;
@@ -55,46 +63,56 @@ impl Acceptor {
         let for_tasks = self.router.clone().layer(Extension(FromTask));
         while let Some((tunnel, kind)) = server.next_tunnel().await {
             match kind {
-                TunnelKind::Agent => self.converse(&self.router, tunnel),
-                TunnelKind::Task => self.converse(&for_tasks, tunnel),
+                TunnelKind::Agent => self.converse(&self.router, tunnel, None),
+                TunnelKind::Task => self.converse(&for_tasks, tunnel, None),
             }
         }
     }
 
-    fn admit(&self, stream: TcpStream, client: IpAddr) {
-        let Some(seat) = self.clients.seat(client) else {
-            tracing::warn!(%client, "refused a connection: limits.http_max_conns_per_client is reached");
-            return self.refuse(stream);
+    /// Nothing here waits, so that a slow handshake holds up no other.
+    fn admit(&self, stream: TcpStream, peer: SocketAddr) {
+        let (seat, is_welcome) = match self.clients.seat(peer.ip()) {
+            Some(seat) => (seat, true),
+            None => {
+                tracing::warn!(%peer, "refused a connection: limits.http_max_conns_per_client is reached");
+                let Some(seat) = self.clients.seat_for_refusal() else { return };
+                (seat, false)
+            }
         };
-        if let Err(error) = stream.set_nodelay(true) {
-            tracing::debug!(%error, "cannot set TCP_NODELAY");
-        }
-        // The stream owns the seat, since as a WebSocket it outlives the HTTP conversation.
-        self.converse(
-            &self.router,
-            InspectReader::new(stream, move |_: &[u8]| {
-                let _held = &seat;
-            }),
-        );
-    }
-
-    fn refuse(&self, mut stream: TcpStream) {
-        let Some(seat) = self.clients.seat_for_refusal() else { return };
-        tokio::spawn(tokio::time::timeout(GRACE, async move {
-            let _held = seat;
-            stream.write_all(TOO_MANY).await?;
-            stream.shutdown().await?;
-            // Closing with the request unread would reset the connection, and the reply with it.
-            tokio::io::copy(&mut stream, &mut sink()).await
+        let this = self.clone();
+        tokio::spawn(self.shutdown.clone().run_until_cancelled_owned(async move {
+            let limit = if is_welcome { this.handshake_timeout.unwrap_or(Duration::MAX) } else { GRACE };
+            match tokio::time::timeout(limit, secure(stream, this.tls.as_ref())).await {
+                Ok(Ok(stream)) if is_welcome => {
+                    // The stream owns the seat, since as a WebSocket it outlives the HTTP conversation.
+                    let seated = InspectReader::new(stream, move |_: &[u8]| {
+                        let _held = &seat;
+                    });
+                    this.converse(&this.router, seated, Some(peer));
+                }
+                Ok(Ok(stream)) => refuse(stream, TOO_MANY).await,
+                Ok(Err(error @ (HandshakeError::Io(_) | HandshakeError::Plain))) => {
+                    tracing::debug!(%peer, %error, "an HTTPS connection ended before it began");
+                }
+                Ok(Err(error)) => tracing::warn!(%peer, "refused an HTTPS connection: {error}"),
+                Err(_) => tracing::debug!(%peer, "an HTTPS connection did not begin in time"),
+            }
         }));
     }
 
-    fn converse(&self, router: &Router, transport: impl Transport) {
+    fn converse(&self, router: &Router, transport: impl Transport, peer: Option<SocketAddr>) {
+        let routes = TowerToHyperService::new(router.clone());
+        let service = service_fn(move |mut request: hyper::Request<_>| {
+            if let Some(peer) = peer {
+                request.extensions_mut().insert(ConnectInfo(peer));
+            }
+            routes.call(request)
+        });
         let connection = http1::Builder::new()
             .timer(TokioTimer::new())
             .header_read_timeout(HEADER_TIMEOUT)
             .title_case_headers(true)
-            .serve_connection(TokioIo::new(transport), TowerToHyperService::new(router.clone()))
+            .serve_connection(TokioIo::new(transport), service)
             .with_upgrades();
         let shutdown = self.shutdown.clone();
         self.tasks.spawn(async move {
@@ -109,6 +127,29 @@ impl Acceptor {
             }
         });
     }
+}
+
+async fn secure(stream: TcpStream, tls: Option<&Tls>) -> Result<Box<dyn Transport>, HandshakeError> {
+    if let Err(error) = stream.set_nodelay(true) {
+        tracing::debug!(%error, "cannot set TCP_NODELAY");
+    }
+    let Some(tls) = tls else { return Ok(Box::new(stream)) };
+    if !yurta_tls::opens_with_tls(&stream).await? {
+        refuse(stream, NOT_HTTPS).await;
+        return Err(HandshakeError::Plain);
+    }
+    Ok(Box::new(tls.accept_https(stream).await?))
+}
+
+async fn refuse(mut stream: impl Transport, reply: &[u8]) {
+    let told = tokio::time::timeout(GRACE, async {
+        stream.write_all(reply).await?;
+        stream.shutdown().await?;
+        // Closing with the request unread would reset the connection, and the reply with it.
+        tokio::io::copy(&mut stream, &mut sink()).await
+    });
+    // A client that does not listen is refused all the same.
+    drop(told.await);
 }
 
 /// How many connections each address has open. Those that are being refused count under `None`.

@@ -7,6 +7,7 @@ use tokio::io::{AsyncReadExt, Chain, Join, ReadHalf, WriteHalf};
 use tokio_util::codec::{FramedRead, FramedWrite, LengthDelimitedCodec};
 use tokio_util::compat::{Compat, FuturesAsyncReadCompatExt};
 
+use crate::connection::Life;
 use crate::{Error, Reply};
 
 /// Twice the largest request body, so that any job that the API accepts can be sent on.
@@ -26,17 +27,17 @@ pub struct Channel {
 }
 
 /// The receiving half of a [`Channel`].
-pub struct ChannelReader(FramedRead<ReadHalf<Stream>, LengthDelimitedCodec>);
+pub struct ChannelReader(FramedRead<ReadHalf<Stream>, LengthDelimitedCodec>, Life);
 
 /// The sending half of a [`Channel`].
 pub struct ChannelWriter(FramedWrite<WriteHalf<Stream>, LengthDelimitedCodec>);
 
 impl Channel {
-    pub(crate) fn new(stream: yamux::Stream) -> Self {
+    pub(crate) fn new(stream: yamux::Stream, life: Life) -> Self {
         let codec = || LengthDelimitedCodec::builder().max_frame_length(MAX_FRAME_BYTES).new_codec();
         let (read, write) = tokio::io::split(stream.compat());
         Self {
-            reader: ChannelReader(FramedRead::new(read, codec())),
+            reader: ChannelReader(FramedRead::new(read, codec()), life),
             writer: ChannelWriter(FramedWrite::new(write, codec())),
         }
     }
@@ -69,9 +70,12 @@ impl Channel {
 }
 
 impl ChannelReader {
-    /// The next message, or `None` once the other end has finished or gone. Cancelling loses nothing.
+    /// The next message, or `None` once the other end has finished. A lost connection is an error, so that
+    /// a stream that was cut short never passes for a whole one. Cancelling loses nothing.
     pub async fn receive<T: DeserializeOwned>(&mut self) -> Result<Option<T>, Error> {
-        let Some(frame) = self.0.next().await.transpose()? else { return Ok(None) };
+        let Some(frame) = self.0.next().await.transpose()? else {
+            return if self.1.has_ended() { Err(Error::Closed) } else { Ok(None) };
+        };
         let mut decoder = rmp_serde::Deserializer::from_read_ref(&frame);
         decoder.set_max_depth(MAX_DEPTH);
         Ok(Some(T::deserialize(&mut decoder)?))

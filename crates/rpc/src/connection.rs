@@ -1,23 +1,19 @@
 //! Many channels over one byte stream.
 
 use std::future::poll_fn;
+use std::sync::{Arc, Mutex};
 use std::task::Poll;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
 use serde::Serialize;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::net::TcpStream;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::compat::{Compat, TokioAsyncReadCompatExt};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Channel, Error};
+use crate::{Channel, Error, greeting};
 
-/// Raised only for a change that older agents cannot ignore. Added optional fields are no such change.
-pub const PROTOCOL_VERSION: u8 = 1;
-
-const MAGIC: [u8; 5] = *b"yurta";
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_CHANNELS: usize = 4096;
 /// Channels that the other end has opened and this end has not looked at yet. More are reset.
@@ -34,57 +30,56 @@ pub trait Dial: Send + Sync + 'static {
     fn dial(&self) -> BoxFuture<'_, Result<(Connection, Incoming), Error>>;
 }
 
-/// Dials the first of some `host:port` addresses that answers.
-pub struct TcpDialer(pub Vec<String>);
-
-impl Dial for TcpDialer {
-    fn dial(&self) -> BoxFuture<'_, Result<(Connection, Incoming), Error>> {
-        Box::pin(async {
-            let mut failure = Error::Io(std::io::Error::other("no server address is configured"));
-            for address in &self.0 {
-                match dial_tcp(address).await {
-                    Ok(connected) => return Ok(connected),
-                    Err(Error::Io(error)) => {
-                        failure = Error::Io(std::io::Error::new(error.kind(), format!("{address}: {error}")));
-                    }
-                    Err(error) => failure = error,
-                }
-            }
-            Err(failure)
-        })
-    }
-}
-
-async fn dial_tcp(address: &str) -> Result<(Connection, Incoming), Error> {
-    let stream = in_time(TcpStream::connect(address)).await?;
-    stream.set_nodelay(true)?;
-    Connection::dialed(stream).await
-}
-
-async fn in_time<T>(step: impl Future<Output = std::io::Result<T>>) -> std::io::Result<T> {
-    tokio::time::timeout(HANDSHAKE_TIMEOUT, step).await?
+pub(crate) async fn in_time<T>(step: impl Future<Output = T>) -> std::io::Result<T> {
+    Ok(tokio::time::timeout(HANDSHAKE_TIMEOUT, step).await?)
 }
 
 type Opener = oneshot::Sender<Result<yamux::Stream, Error>>;
+
+/// Whether a connection has ended.
+#[derive(Clone, Default)]
+pub(crate) struct Life {
+    closed: CancellationToken,
+    /// Held while bytes are moved: a failing multiplexer ends its streams a moment before it reports why.
+    moving: Arc<Mutex<()>>,
+}
+
+impl Life {
+    pub(crate) fn has_ended(&self) -> bool {
+        let _still = self.moving.lock();
+        self.closed.is_cancelled()
+    }
+
+    /// Runs `work` until it ends or the connection is closed.
+    async fn sustain(self, work: impl Future<Output = ()>) {
+        let mut work = std::pin::pin!(work);
+        let watched = poll_fn(|cx| {
+            let _moving = self.moving.lock();
+            work.as_mut().poll(cx).map(|()| self.closed.cancel())
+        });
+        self.closed.run_until_cancelled(watched).await;
+    }
+}
 
 /// Opens channels to another agent. The connection lasts until it fails, is closed, or its [`Incoming`] is
 /// dropped.
 #[derive(Clone)]
 pub struct Connection {
     openers: mpsc::Sender<Opener>,
-    closed: CancellationToken,
+    life: Life,
 }
 
 /// The channels that the other agent opens.
 pub struct Incoming {
     streams: mpsc::Receiver<yamux::Stream>,
+    life: Life,
     _closes_connection: tokio_util::sync::DropGuard,
 }
 
 impl Incoming {
     /// The next channel, or `None` once the connection has ended.
     pub async fn accept(&mut self) -> Option<Channel> {
-        self.streams.recv().await.map(Channel::new)
+        self.streams.recv().await.map(|stream| Channel::new(stream, self.life.clone()))
     }
 }
 
@@ -100,54 +95,47 @@ impl Connection {
     }
 
     async fn start(mut transport: Box<dyn Transport>, mode: yamux::Mode) -> Result<(Self, Incoming), Error> {
-        shake_hands(&mut transport).await?;
+        greeting::exchange(&mut transport).await?;
         let mut config = yamux::Config::default();
         config.set_max_num_streams(MAX_CHANNELS);
         let muxer = yamux::Connection::new(transport.compat(), config, mode);
         let (openers, to_open) = mpsc::channel(64);
         let (opened, streams) = mpsc::channel(MAX_UNACCEPTED);
-        let closed = CancellationToken::new();
-        let token = closed.clone();
-        tokio::spawn(async move {
-            token.run_until_cancelled(drive(muxer, to_open, opened)).await;
-            token.cancel();
-        });
-        let incoming = Incoming { streams, _closes_connection: closed.clone().drop_guard() };
-        Ok((Self { openers, closed }, incoming))
+        let life = Life::default();
+        tokio::spawn(life.clone().sustain(drive(muxer, to_open, opened)));
+        let incoming =
+            Incoming { streams, life: life.clone(), _closes_connection: life.closed.clone().drop_guard() };
+        Ok((Self { openers, life }, incoming))
     }
 
     /// Opens a channel and sends its first frame.
     pub async fn open<T: Serialize>(&self, call: &T) -> Result<Channel, Error> {
         let (opener, stream) = oneshot::channel();
         self.openers.send(opener).await.map_err(|_| Error::Closed)?;
-        let mut channel = Channel::new(stream.await.map_err(|_| Error::Closed)??);
+        let mut channel = Channel::new(stream.await.map_err(|_| Error::Closed)??, self.life.clone());
         channel.send(call).await?;
         Ok(channel)
     }
 
     /// Ends the connection and all of its channels at once.
     pub fn close(&self) {
-        self.closed.cancel();
+        self.life.closed.cancel();
+    }
+
+    /// Ends the connection once the TLS settings no longer let the other end in.
+    pub(crate) fn close_when(&self, shut_out: impl Future<Output = ()> + Send + 'static) {
+        let closed = self.life.closed.clone();
+        tokio::spawn(async move {
+            if closed.run_until_cancelled(shut_out).await.is_some() {
+                tracing::warn!("closed a connection with an agent that the new TLS settings do not let in");
+                closed.cancel();
+            }
+        });
     }
 
     /// Whether the connection has ended.
     pub fn is_closed(&self) -> bool {
-        self.closed.is_cancelled()
-    }
-}
-
-async fn shake_hands(transport: &mut Box<dyn Transport>) -> Result<(), Error> {
-    let mut theirs = [0; MAGIC.len() + 1];
-    in_time(async {
-        transport.write_all(&[MAGIC.as_slice(), &[PROTOCOL_VERSION]].concat()).await?;
-        transport.flush().await?;
-        transport.read_exact(&mut theirs).await
-    })
-    .await?;
-    match theirs {
-        [magic @ .., _] if magic != MAGIC => Err(Error::NotYurta),
-        [.., PROTOCOL_VERSION] => Ok(()),
-        [.., theirs] => Err(Error::Version { ours: PROTOCOL_VERSION, theirs }),
+        self.life.closed.is_cancelled()
     }
 }
 
@@ -191,6 +179,8 @@ async fn drive(
 
 #[cfg(test)]
 mod tests {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
     use super::*;
     use crate::{Fault, FaultKind, NodeCall, Reply, ServerCall};
 
@@ -241,6 +231,16 @@ mod tests {
         let mut rest = String::new();
         channel.into_tunnel().read_to_string(&mut rest).await.unwrap();
         assert_eq!(rest, "GET /");
+    }
+
+    #[tokio::test]
+    async fn a_stream_that_is_cut_short_does_not_pass_for_finished() {
+        let ((node, _calls), (_server, mut incoming)) = pair().await;
+        let _sending = node.open(&1).await.unwrap();
+        let mut channel = incoming.accept().await.unwrap();
+        assert_eq!(channel.receive().await.unwrap(), Some(1));
+        node.close();
+        assert!(matches!(channel.receive::<u8>().await, Err(Error::Closed)));
     }
 
     #[tokio::test]

@@ -15,6 +15,16 @@ pub enum Error {
     NotYurta,
     #[error("the other agent speaks protocol {theirs} and this one speaks {ours}: upgrade the older one")]
     Version { ours: u8, theirs: u8 },
+    #[error("the other agent speaks TLS and this one does not: set `tls.rpc` on all agents or on none")]
+    NeedsTls,
+    #[error(
+        "the server refused this agent's certificate: it must be for client.REGION.nomad, in the server's region"
+    )]
+    NeedsRole,
+    #[error(transparent)]
+    Tls(#[from] yurta_tls::HandshakeError),
+    #[error("{address}: {error}")]
+    At { address: String, error: Box<Error> },
     #[error("cannot encode a message: {0}")]
     Encode(#[from] rmp_serde::encode::Error),
     #[error("cannot read a message from the other agent: {0}")]

@@ -9,12 +9,16 @@ mod calls;
 mod channel;
 mod connection;
 mod error;
+mod greeting;
 mod session;
+mod tcp;
 mod workload;
 
 pub use calls::*;
 pub use channel::{Channel, ChannelReader, ChannelWriter, Tunnel};
-pub use connection::{Connection, Dial, Incoming, PROTOCOL_VERSION, TcpDialer, Transport};
+pub use connection::{Connection, Dial, Incoming, Transport};
 pub use error::{Error, Fault, FaultKind};
+pub use greeting::PROTOCOL_VERSION;
 pub use session::*;
+pub use tcp::{TcpDialer, admit};
 pub use workload::*;

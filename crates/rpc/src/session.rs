@@ -10,12 +10,21 @@ use yurta_model::{AllocId, AllocReport, Allocation, Index, Node};
 use crate::Fault;
 
 /// Opens a session, and registers the node.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Hello {
     pub node: Node,
     pub region: String,
     /// Chosen when the node first starts. It keeps another machine from taking over the node's ID.
     pub secret: String,
+}
+
+impl std::fmt::Debug for Hello {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.debug_struct("Hello")
+            .field("node", &self.node)
+            .field("region", &self.region)
+            .finish_non_exhaustive()
+    }
 }
 
 /// What a node tells its server.

@@ -128,6 +128,12 @@ impl Agent {
         self.process.take().expect("the agent is not running").end(with)
     }
 
+    /// Makes `hcl` its last configuration file, and sends `SIGHUP`.
+    pub fn reload(&self, hcl: &str) {
+        std::fs::write(self.dir().join("config/reloaded.hcl"), hcl).unwrap();
+        self.process.as_ref().expect("the agent is not running").signal(Signal::HUP);
+    }
+
     /// Starts an agent that has ended, on the same folder.
     pub fn start_again(&mut self) {
         let mut process = Running::start(&mut self.setup.command(), &self.dir().join("agent.log"));

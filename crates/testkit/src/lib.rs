@@ -3,12 +3,14 @@
 //! Everything here panics when it fails, with a message meant for whoever reads the test's output.
 
 mod agent;
+mod authority;
 mod jobs;
 mod process;
 
 use std::time::{Duration, Instant};
 
 pub use agent::{Agent, AgentBuilder, Api};
+pub use authority::Authority;
 pub use jobs::{IDLE, batch, service, task};
 pub use process::{Output, Running, alive, free_port, run, signal};
 pub use rustix::process::Signal;

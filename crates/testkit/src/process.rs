@@ -77,9 +77,14 @@ impl Running {
         wait_for("a process to end", || self.child.try_wait().unwrap())
     }
 
+    /// Sends a signal.
+    pub fn signal(&self, with: Signal) {
+        signal(self.child.id(), with);
+    }
+
     /// Sends a signal and waits for it to end.
     pub fn end(&mut self, with: Signal) -> ExitStatus {
-        signal(self.child.id(), with);
+        self.signal(with);
         self.wait()
     }
 }

@@ -53,6 +53,7 @@ pub(crate) fn describe(config: &AgentConfig, id: NodeId, http_addr: String) -> R
         node_class: client.node_class.clone(),
         node_pool: client.node_pool.clone(),
         http_addr,
+        tls_enabled: config.tls.http,
         meta: client.meta.clone(),
         node_resources: NodeResources {
             min_dynamic_port: client.min_dynamic_port,

@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use futures::future::BoxFuture;
 use tokio::net::TcpListener;
-use yurta_rpc::{Channel, Connection, Dial, Error, Incoming, ServerCall, Transport};
+use yurta_rpc::{Channel, Connection, Dial, Error, Incoming, ServerCall};
+use yurta_tls::{HandshakeError, Tls};
 
 use super::{Caller, session};
 use crate::workloads::{serve_watch, sign_identity};
@@ -20,9 +21,9 @@ const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
 
 impl Server {
-    /// Serves RPC on `listener`, in the background, until shutdown.
-    pub fn listen(&self, listener: TcpListener) {
-        self.spawn(|server| accept(server, listener));
+    /// Serves RPC on `listener`, in the background, until shutdown. With `tls`, only agents are let in.
+    pub fn listen(&self, listener: TcpListener, tls: Option<Tls>) {
+        self.spawn(|server| accept(server, listener, tls));
     }
 
     /// Connects a node in this process to this server, over a pipe.
@@ -36,7 +37,7 @@ struct Pipe(Server);
 impl Dial for Pipe {
     fn dial(&self) -> BoxFuture<'_, Result<(Connection, Incoming), Error>> {
         let (near, far) = tokio::io::duplex(PIPE_BYTES);
-        self.0.spawn(|server| serve(server, far));
+        self.0.spawn(|server| serve(server, "this process".into(), Connection::accepted(far)));
         Box::pin(Connection::dialed(near))
     }
 }
@@ -60,7 +61,7 @@ impl Census {
     }
 }
 
-async fn accept(server: Server, listener: TcpListener) {
+async fn accept(server: Server, listener: TcpListener, tls: Option<Tls>) {
     let mut census = Census::default();
     loop {
         let (stream, peer) = match listener.accept().await {
@@ -75,27 +76,29 @@ async fn accept(server: Server, listener: TcpListener) {
             tracing::warn!(%peer, "refused a connection: its address has reached limits.rpc_max_conns_per_client");
             continue;
         };
-        if stream.set_nodelay(true).is_ok() {
-            server.spawn(|server| async move {
-                serve(server, stream).await;
-                drop(token);
-            });
-        }
+        let opening = yurta_rpc::admit(stream, tls.clone());
+        server.spawn(|server| async move {
+            serve(server, peer.to_string(), opening).await;
+            drop(token);
+        });
     }
 }
 
-async fn serve(server: Server, transport: impl Transport) {
+async fn serve(
+    server: Server,
+    peer: String,
+    opening: impl Future<Output = Result<(Connection, Incoming), Error>>,
+) {
     let limit = server.0.config.limits.rpc_handshake_timeout.unwrap_or(Duration::MAX);
-    let (connection, mut incoming) = match tokio::time::timeout(limit, Connection::accepted(transport)).await
-    {
+    let (connection, mut incoming) = match tokio::time::timeout(limit, opening).await {
         Ok(Ok(accepted)) => accepted,
-        Ok(Err(error @ (Error::Version { .. } | Error::NotYurta))) => {
-            return tracing::warn!(%error, "refused an RPC connection");
+        Ok(Err(Error::Io(error) | Error::Tls(HandshakeError::Io(error)))) => {
+            return tracing::debug!(%peer, %error, "an RPC connection ended before it began");
         }
-        Ok(Err(error)) => return tracing::debug!(%error, "an RPC connection ended before it began"),
-        Err(_) => return tracing::debug!("an RPC connection did not begin in time"),
+        Ok(Err(error)) => return tracing::warn!(%peer, "refused an RPC connection: {error}"),
+        Err(_) => return tracing::debug!(%peer, "an RPC connection did not begin in time"),
     };
-    let caller = Arc::new(Caller { connection, node: tokio::sync::watch::Sender::new(None) });
+    let caller = Arc::new(Caller::new(connection));
     while let Some(channel) = incoming.accept().await {
         server.spawn(|server| answer(server, caller.clone(), channel));
     }

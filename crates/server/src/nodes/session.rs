@@ -85,6 +85,7 @@ fn check(hello: &Hello, region: &str) -> Result<(), Fault> {
 impl Session<'_> {
     async fn run(&self, caller: Arc<Caller>, reader: ChannelReader, hello: Hello) -> Result<Infallible, End> {
         let parts = &self.server.0;
+        caller.claim(self.node)?;
         check(&hello, &parts.config.region)?;
         let interval = Heartbeats::interval(&parts.config.server, self.server.snapshot().nodes().len());
         let patience = Heartbeats::patience(&parts.config.server, interval);

@@ -1,7 +1,7 @@
 //! Which connection reaches each node.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use tokio::sync::{Notify, watch};
@@ -21,6 +21,21 @@ pub(crate) struct Caller {
     pub connection: Connection,
     /// The node whose live session the connection carries.
     pub node: watch::Sender<Option<NodeId>>,
+    /// The node that the connection first spoke for.
+    claimed: OnceLock<NodeId>,
+}
+
+impl Caller {
+    pub(super) fn new(connection: Connection) -> Self {
+        Self { connection, node: watch::Sender::new(None), claimed: OnceLock::new() }
+    }
+
+    /// A connection has one session in its life, so that it is never in doubt for whom a call on it is made.
+    pub(super) fn claim(&self, node: NodeId) -> Result<(), Fault> {
+        self.claimed
+            .set(node)
+            .map_err(|_| Fault::new(FaultKind::Forbidden, "this connection has had its session: dial again"))
+    }
 }
 
 struct Seat {

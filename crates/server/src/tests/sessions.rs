@@ -55,6 +55,34 @@ async fn another_region_or_secret_is_refused_and_a_newer_session_wins() {
 }
 
 #[tokio::test]
+async fn a_connection_carries_one_session() {
+    let (_dir, server) = start(|_| ()).await;
+    let mut first = FakeNode::join(&server, 1).await;
+    for number in [1, 2] {
+        let mut second = first.connection.open(&ServerCall::Session(hello(number).into())).await.unwrap();
+        assert_eq!(refusal(second.receive().await.unwrap().unwrap()), Some(FaultKind::Forbidden));
+    }
+    assert_eq!(first.ask(FromNode::Heartbeat).await, ToNode::Heartbeat);
+    assert_eq!(server.snapshot().nodes().len(), 1);
+}
+
+#[tokio::test]
+async fn a_node_changes_nothing_of_another() {
+    let (_dir, server) = start(|_| ()).await;
+    let mut owner = FakeNode::join(&server, 1).await;
+    server.write(register(job("web", 1))).await.unwrap();
+    let id = owner.assignments().await.allocations[0].id;
+    let mut other = FakeNode::join(&server, 2).await;
+    let failed = FromNode::Reports { sequence: 1, reports: vec![report(id, ClientStatus::Failed)] };
+    assert_eq!(other.ask(failed).await, ToNode::Recorded { sequence: 1 });
+    let renamed = yurta_model::Node { name: "taken".into(), ..node(1) };
+    assert_eq!(refusal(other.ask(FromNode::Fingerprint(renamed.into())).await), Some(FaultKind::Invalid));
+    let state = server.snapshot();
+    assert_eq!(state.allocs().get(&id).unwrap().client_status, ClientStatus::Pending);
+    assert_eq!(state.nodes().get(&node(1).id).unwrap().name, node(1).name);
+}
+
+#[tokio::test]
 async fn silence_marks_a_node_down_and_it_must_register_again() {
     let brief = Duration::from_millis(200);
     let (_dir, server) =
@@ -82,8 +110,8 @@ async fn a_closed_connection_leaves_a_node_ready() {
 async fn sessions_and_tunnels_arrive_over_tcp() {
     let (_dir, server) = start(|_| ()).await;
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let dialer = TcpDialer(vec![listener.local_addr().unwrap().to_string()]);
-    server.listen(listener);
+    let dialer = TcpDialer { addresses: vec![listener.local_addr().unwrap().to_string()], tls: None };
+    server.listen(listener, None);
     let mut node = FakeNode::greet(dialer, hello(1)).await;
     assert!(matches!(node.next().await, ToNode::Welcome { .. }));
     let mut near = node.connection.open(&ServerCall::Http).await.unwrap().into_tunnel();

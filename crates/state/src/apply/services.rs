@@ -19,7 +19,9 @@ impl Write<'_> {
             alloc_id: alloc.id,
             ..service
         });
-        let wanted: BTreeMap<_, _> = wanted.map(|service| (ServiceKey::of(&service), service)).collect();
+        let mut wanted: BTreeMap<_, _> = wanted.map(|service| (ServiceKey::of(&service), service)).collect();
+        // The node chooses the IDs, and must not take over another allocation's instance by naming it.
+        wanted.retain(|key, _| self.state.services().get(key).is_none_or(|held| held.alloc_id == alloc.id));
         for key in self.service_keys(alloc.id).into_iter().filter(|key| !wanted.contains_key(key)) {
             self.remove_service(&key);
         }

@@ -39,3 +39,16 @@ fn a_lost_allocation_leaves_the_catalog_and_cannot_come_back() {
     cluster.write(offering(alloc, "v1", &["api"]));
     assert!(cluster.state.services().is_empty());
 }
+
+#[test]
+fn an_allocation_cannot_take_over_the_instance_of_another() {
+    let mut cluster = Cluster::new();
+    let [owner, other] = ["web", "other"].map(|id| cluster.launch(job(id, 1)));
+    cluster.write(offering(owner, "real", &["api"]));
+    let mut posing = offering(owner, "false", &["api"]);
+    if let Op::ReportAllocs { reports, .. } = &mut posing {
+        reports[0].id = other;
+    }
+    cluster.write(posing);
+    assert_eq!(catalog(&cluster, None), ["api:real"]);
+}

@@ -1,0 +1,67 @@
+//! What a certificate's names allow its holder to be.
+
+use crate::error::WrongRole;
+
+/// The last label of the names that agents look for.
+pub const DOMAIN: &str = "nomad";
+
+/// Whom a certificate is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Server,
+    /// A node.
+    Client,
+    /// A person or program that calls the API.
+    Cli,
+}
+
+impl Role {
+    /// The first label of its name.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Server => "server",
+            Self::Client => "client",
+            Self::Cli => "cli",
+        }
+    }
+
+    pub(crate) fn name(self, region: &str, domain: &str) -> String {
+        format!("{}.{region}.{domain}", self.label())
+    }
+}
+
+/// Who may dial a server.
+pub(crate) const AGENTS: &[Role] = &[Role::Client, Role::Server];
+
+/// Whether `names` make their holder one of `roles` in `region`. Wildcards never do. Unless `strict`, any
+/// names will do but those of a CLI, whose certificates are handed out most freely.
+pub(crate) fn check(names: &[String], roles: &[Role], region: &str, strict: bool) -> Result<(), WrongRole> {
+    let wanted: Vec<_> = roles.iter().map(|role| role.name(region, DOMAIN)).collect();
+    let is_named = names.iter().any(|name| wanted.iter().any(|wanted| wanted.eq_ignore_ascii_case(name)));
+    let is_cli = names.iter().any(|name| name.starts_with("cli.") && name.rsplit('.').next() == Some(DOMAIN));
+    if is_named || !strict && !is_cli {
+        return Ok(());
+    }
+    Err(WrongRole { names: names.to_vec(), wanted: wanted.join(" or ") })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_exact_name_passes_a_strict_check_and_a_cli_passes_none() {
+        for (name, strictly, loosely) in [
+            ("client.eu.nomad", true, true),
+            ("Server.EU.nomad", true, true),
+            ("client.us.nomad", false, true),
+            ("*.eu.nomad", false, true),
+            ("client.eu.nomad.example", false, true),
+            ("cli.eu.nomad", false, false),
+            ("cli.us.nomad", false, false),
+        ] {
+            let passes = |strict| check(&["localhost".into(), name.into()], AGENTS, "eu", strict).is_ok();
+            assert_eq!([passes(true), passes(false)], [strictly, loosely], "{name}");
+        }
+    }
+}
