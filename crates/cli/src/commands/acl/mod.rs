@@ -62,6 +62,7 @@ impl Command {
 
 /// One object, and how to print it.
 #[derive(Debug, clap::Args)]
+#[group(skip)]
 pub(super) struct Info {
     /// The name of a policy or auth method, the accessor of a token, or the ID of a role or binding rule
     key: String,
