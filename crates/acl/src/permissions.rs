@@ -53,6 +53,11 @@ impl Permissions {
         self.management || self.rules.namespaces.rule(namespace).allows_anything()
     }
 
+    /// Whether it may know of any namespace at all.
+    pub fn sees_some_namespace(&self) -> bool {
+        self.management || self.rules.namespaces.grants().any(Grant::allows_anything)
+    }
+
     /// Whether it may read the services of a namespace.
     pub fn reads_services(&self, namespace: &str) -> bool {
         self.in_namespace(namespace, Namespace::ReadJob)
@@ -74,10 +79,16 @@ impl Permissions {
                 && is_own())
     }
 
-    /// Whether it may list any variable at all.
-    pub fn lists_some_variables(&self) -> bool {
+    /// Whether it has a capability on any variable at all.
+    pub fn on_some_variable(&self, capability: Variable) -> bool {
         let mut grants = self.rules.variables.values().flat_map(|paths| paths.grants());
-        self.management || self.own.is_some() || grants.any(|grant| grant.allows(Variable::List))
+        let has_own = self.own.is_some() && matches!(capability, Variable::Read | Variable::List);
+        self.management || has_own || grants.any(|grant| grant.allows(capability))
+    }
+
+    /// Whether it has a capability on any node pool at all.
+    pub fn on_some_node_pool(&self, capability: NodePool) -> bool {
+        self.management || self.rules.node_pools.grants().any(|grant| grant.allows(capability))
     }
 
     /// Whether it has a capability on a node pool.

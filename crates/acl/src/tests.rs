@@ -65,7 +65,7 @@ fn variables_go_by_the_closest_path() {
         ["shop", "shop/", "shop/secret"].map(reach),
         [[true, false, false], [true, false, true], [false; 3]]
     );
-    assert!(!may.on_variable("prod", "shop", Variable::List) && may.lists_some_variables());
+    assert!(!may.on_variable("prod", "shop", Variable::List) && may.on_some_variable(Variable::List));
 }
 
 #[test]

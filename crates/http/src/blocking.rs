@@ -39,7 +39,7 @@ impl From<Index> for Stamp {
 impl Call {
     /// Answers with `reply`, once `stamp` is past the request's `index`. Only `topics` wake it.
     pub(crate) async fn read(
-        self,
+        mut self,
         topics: impl IntoIterator<Item = Topic>,
         stamp: impl Fn(&State) -> Stamp,
         reply: impl FnOnce(&Call, &State) -> Reply,
@@ -50,7 +50,7 @@ impl Call {
 
     /// As [`read`](Self::read), for a reply that grows with the cluster.
     pub(crate) async fn read_many(
-        self,
+        mut self,
         topics: impl IntoIterator<Item = Topic>,
         stamp: impl Fn(&State) -> Stamp,
         reply: impl FnOnce(&Call, &State) -> Reply + Send + 'static,
@@ -61,11 +61,11 @@ impl Call {
     }
 
     async fn wait(
-        &self,
+        &mut self,
         topics: impl IntoIterator<Item = Topic>,
         stamp: impl Fn(&State) -> Stamp,
     ) -> Result<(Arc<State>, Index)> {
-        let server = self.server()?;
+        let server = self.server()?.clone();
         let (seen, wait) = (self.query.number::<Index>("index")?.unwrap_or(0), self.query.wait()?);
         self.query.flag("stale")?;
         let mut watch = (seen > 0).then(|| server.watch(topics));
@@ -81,9 +81,11 @@ impl Call {
             drop(state);
             let changed = tokio::select! {
                 _ = changes.changed() => true,
+                () = self.caller.outdated() => true,
                 () = tokio::time::sleep_until(deadline) => false,
                 () = self.api.shutdown.cancelled() => false,
             };
+            self.readmit()?;
             if !changed {
                 watch = None;
             }

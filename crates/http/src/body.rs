@@ -18,6 +18,7 @@ const MAX_DEPTH: usize = 128;
 /// A decoded value takes some tens of bytes, however short its text is.
 const MAX_VALUES: usize = 1_000_000;
 const READ_TIMEOUT: Duration = Duration::from_secs(120);
+const DISCARD_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// The whole of a body.
 pub(crate) async fn read(body: Body) -> Result<Bytes> {
@@ -26,6 +27,13 @@ pub(crate) async fn read(body: Body) -> Result<Bytes> {
     }
     let late = |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, "the request body did not arrive in 2 minutes");
     tokio::time::timeout(READ_TIMEOUT, collect(body)).await.map_err(late)?
+}
+
+/// Drops a body that will not be used. Hanging up on a client that is still sending would lose the reply, so it
+/// gets a moment to finish.
+pub(crate) async fn discard(body: Body) {
+    let drained = body.into_data_stream().take_while(|chunk| std::future::ready(chunk.is_ok())).count();
+    tokio::time::timeout(DISCARD_TIMEOUT, drained).await.ok();
 }
 
 async fn collect(body: Body) -> Result<Bytes> {
@@ -68,8 +76,22 @@ pub(crate) fn decode<T: Shape>(bytes: &[u8]) -> Result<T> {
     }
     respell(&mut value, &serde_json::to_value(T::default()).unwrap_or_default());
     api::drop_nulls(&mut value);
-    serde_path_to_error::deserialize(value)
-        .map_err(|error| ApiError::invalid(format!("invalid request body: {error}")))
+    serde_path_to_error::deserialize(value).map_err(|error| {
+        let reason = without_value(&error.inner().to_string());
+        ApiError::invalid(format!("invalid request body: {}: {reason}", error.path()))
+    })
+}
+
+/// Takes the value out of serde's ``invalid type: integer `1234`, expected a string``, since it may be a secret.
+fn without_value(reason: &str) -> String {
+    let parts = reason.strip_prefix("invalid type: ").and_then(|rest| rest.rsplit_once(", expected "));
+    parts.map_or_else(
+        || reason.to_owned(),
+        |(found, expected)| {
+            let kind = found.split(['`', '"']).next().unwrap_or_default().trim_end();
+            format!("invalid type: {kind}, expected {expected}")
+        },
+    )
 }
 
 /// Measures JSON before any memory is spent on it.
@@ -136,6 +158,7 @@ mod tests {
     #[test]
     fn a_wrong_type_names_its_field() {
         assert!(refusal(r#"{"Target": {"Group": 1}}"#).contains("Target.Group"));
+        assert!(refusal(r#"{"Count": "hush"}"#).ends_with("Count: invalid type: string, expected i64"));
     }
 
     #[test]

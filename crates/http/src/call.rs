@@ -12,14 +12,17 @@ use axum::response::Response;
 use bytes::Bytes;
 use serde::{Serialize, Serializer};
 use yurta_config::AgentConfig;
-use yurta_model::{Claims, Index, JobKey};
+use yurta_model::{Index, JobKey};
 use yurta_server::Server;
 use yurta_state::{Applied, Op};
 
 use crate::Api;
+use crate::access::{Caller, Rule};
+use crate::audit::Trail;
 use crate::body::{self, Shape};
 use crate::error::{ApiError, Result};
 use crate::query::Query;
+use crate::router::Route;
 
 /// A body up to this size is decoded faster than it could be handed to another thread.
 const SMALL_BODY_BYTES: usize = 16 << 10;
@@ -35,13 +38,14 @@ pub(crate) struct Compressible;
 /// A request that has been matched with its route.
 pub(crate) struct Call {
     pub api: Arc<Api>,
+    pub route: &'static Route,
     pub head: Parts,
     pub query: Query,
     /// The parts of the path that the route leaves open, decoded.
     pub captures: Vec<String>,
     pub body: Bytes,
-    /// The task that made the request, if it came through a task's socket.
-    pub workload: Option<Claims>,
+    pub caller: Caller,
+    pub trail: Trail,
 }
 
 impl Call {
@@ -57,7 +61,12 @@ impl Call {
     /// The accessor of the caller's token, which is recorded with what they change. Nobody has a token while
     /// access control is off.
     pub(crate) fn accessor(&self) -> String {
-        String::new()
+        self.caller.token().map(|token| token.accessor_id.clone()).unwrap_or_default()
+    }
+
+    /// Whether the token is yet to come, in the first message on a WebSocket. The handler then admits the caller.
+    pub(crate) fn awaits_handshake(&self) -> bool {
+        matches!(self.route.rule, Rule::Socket(_)) && self.query.flag("ws_handshake").unwrap_or(false)
     }
 
     /// The first open part of the path, or nothing if the route has none.
@@ -84,6 +93,12 @@ impl Call {
         Err(ApiError::invalid(format!(
             "{field} {in_body:?} in the body does not match {in_path:?} in the path"
         )))
+    }
+
+    /// The name in the path or in the body, which must agree if both have one.
+    pub(crate) fn agreed(&self, field: &str, in_body: String) -> Result<String> {
+        self.check_same(field, Some(&in_body))?;
+        Ok(given(in_body).unwrap_or_else(|| self.name().to_owned()))
     }
 
     pub(crate) async fn body<T: Shape>(&self) -> Result<T> {

@@ -33,6 +33,10 @@ impl ApiError {
         Self { status, message }
     }
 
+    pub(crate) fn status(&self) -> StatusCode {
+        self.status
+    }
+
     pub(crate) fn invalid(message: impl Display) -> Self {
         Self::new(StatusCode::BAD_REQUEST, message)
     }
@@ -125,6 +129,16 @@ impl From<EventError> for ApiError {
         match error {
             EventError::Disabled => Self::invalid(error),
             _ => Self::unavailable(error),
+        }
+    }
+}
+
+impl From<yurta_login::Error> for ApiError {
+    fn from(error: yurta_login::Error) -> Self {
+        match error {
+            yurta_login::Error::Invalid(_) => Self::invalid(error),
+            yurta_login::Error::Refused(_) => crate::access::denied(error),
+            yurta_login::Error::Provider(_) => Self::new(StatusCode::BAD_GATEWAY, error),
         }
     }
 }

@@ -20,6 +20,7 @@ const CONNECTION_WAIT: Duration = Duration::from_secs(5);
 /// Sends `request` through a tunnel of its own, so that a stream or a blocking query holds up no other.
 /// With `about_self`, it is made to name this agent's node.
 pub(crate) async fn to_server(node: &LocalNode, mut request: Request, about_self: bool) -> Reply {
+    crate::identity::note_remote(&mut request);
     if about_self {
         let (path, query) = (request.uri().path(), request.uri().query().unwrap_or_default());
         *request.uri_mut() =

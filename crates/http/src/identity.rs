@@ -1,37 +1,54 @@
-//! Who is behind a request that came through a task's API socket.
+//! What a request says about its maker.
 
-use axum::extract::Request;
+use std::net::SocketAddr;
+
+use axum::extract::{ConnectInfo, Request};
 use axum::http::header::AUTHORIZATION;
-use axum::http::{HeaderMap, StatusCode};
-use yurta_model::Claims;
+use axum::http::request::Parts;
+use axum::http::{Extensions, HeaderMap, HeaderValue};
+use yurta_model::Secret;
 
-use crate::Agent;
-use crate::error::{ApiError, Result};
+/// Where an agent that passes a request on has got it from. It counts only on an agent's tunnel.
+const PASSED_ON_FOR: &str = "x-yurta-remote";
 
 /// Marks each request on a tunnel from a task's socket.
 #[derive(Clone, Copy)]
 pub(crate) struct FromTask;
 
-/// The workload that made the request, if it came from a task. Any process that reaches the socket could have
-/// sent it, so it must prove who it is even while access control is off.
-pub(crate) fn of_task(agent: &Agent, request: &Request) -> Result<Option<Claims>> {
-    let (Some(FromTask), Some(server)) = (request.extensions().get(), &agent.server) else { return Ok(None) };
-    let token = token(request.headers()).ok_or_else(|| {
-        let message = "Unauthorized: send the task's workload identity as `Authorization: Bearer TOKEN`. \
-                       `identity { env = true }` puts it in NOMAD_TOKEN";
-        ApiError::new(StatusCode::UNAUTHORIZED, message)
-    })?;
-    let denied = |error| ApiError::new(StatusCode::FORBIDDEN, format_args!("Permission denied: {error}"));
-    server.verify_identity(token).map(Some).map_err(denied)
+/// The token in `X-Nomad-Token`, or else the bearer token, or else an empty one.
+pub(crate) fn token(headers: &HeaderMap) -> Secret {
+    // A token that is not text must be refused as unknown, and not be taken for none.
+    let text = |name: &str| {
+        let text = String::from_utf8_lossy(headers.get(name)?.as_bytes().trim_ascii());
+        Some(text.into_owned()).filter(|text| !text.is_empty())
+    };
+    let bearer = || {
+        let value = text(AUTHORIZATION.as_str())?;
+        let (scheme, token) = value.split_once(' ')?;
+        scheme.eq_ignore_ascii_case("bearer").then(|| token.trim().to_owned())
+    };
+    Secret(text("x-nomad-token").or_else(bearer).unwrap_or_default())
 }
 
-/// The token in `X-Nomad-Token`, or else the bearer token.
-fn token(headers: &HeaderMap) -> Option<&str> {
-    let text = |name: &str| Some(headers.get(name)?.to_str().ok()?.trim()).filter(|text| !text.is_empty());
-    text("x-nomad-token").or_else(|| {
-        let (scheme, token) = text(AUTHORIZATION.as_str())?.split_once(' ')?;
-        scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
-    })
+fn peer(extensions: &Extensions) -> Option<SocketAddr> {
+    extensions.get().map(|ConnectInfo(peer)| *peer)
+}
+
+/// Tells the server where a request that is passed on to it came from, whatever the request claims.
+pub(crate) fn note_remote(request: &mut Request) {
+    let peer = peer(request.extensions()).and_then(|peer| HeaderValue::try_from(peer.to_string()).ok());
+    request.headers_mut().remove(PASSED_ON_FOR);
+    request.headers_mut().extend(peer.map(|peer| (axum::http::HeaderName::from_static(PASSED_ON_FOR), peer)));
+}
+
+/// Where a request came from, for the audit log.
+pub(crate) fn remote(head: &Parts) -> String {
+    let passed_on = || head.headers.get(PASSED_ON_FOR)?.to_str().ok()?.parse::<SocketAddr>().ok();
+    match peer(&head.extensions) {
+        _ if head.extensions.get::<FromTask>().is_some() => "task socket".to_owned(),
+        Some(peer) => peer.to_string(),
+        None => passed_on().map_or_else(|| "a node".to_owned(), |peer| format!("{peer} via a node")),
+    }
 }
 
 #[cfg(test)]
@@ -47,7 +64,7 @@ mod tests {
             ("authorization", "Basic abc", None),
         ] {
             let headers = HeaderMap::from_iter([(name.parse().unwrap(), value.parse().unwrap())]);
-            assert_eq!(token(&headers), expected, "{name}: {value}");
+            assert_eq!(token(&headers).0, expected.unwrap_or_default(), "{name}: {value}");
         }
     }
 }

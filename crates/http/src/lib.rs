@@ -1,8 +1,11 @@
 //! The HTTP API: Nomad's `/v1` routes.
 //!
 //! Every route is one line of the table in `routes`. `router` matches a request with its line, and either
-//! runs the handler with a `Call` or, on an agent that is not a server, has `forward` pass it on.
+//! has `access` check the line's rule and runs the handler with a `Call` or, on an agent that is not a server, has
+//! `forward` pass it on.
 
+mod access;
+mod audit;
 mod blocking;
 mod body;
 mod call;
@@ -30,13 +33,17 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use yurta_config::AgentConfig;
+use yurta_login::Logins;
 use yurta_model::NodeId;
 use yurta_model::api::NodeReadings;
 use yurta_rpc::Connection;
 use yurta_server::Server;
+use yurta_tls::Tls;
 
+use crate::audit::AuditLog;
 use crate::listen::{Acceptor, Clients};
 pub use crate::log_feed::{LineFormat, LogFeed};
+use crate::routes::acl::one_time::OneTimeSecrets;
 use crate::workers::Workers;
 
 /// The parts of the agent that the API speaks for.
@@ -71,12 +78,14 @@ impl LocalNode {
 }
 
 /// Serves the API on `listeners`, and on a server's tunnels, until `shutdown`. Blocking queries then return
-/// at once, and other requests have two seconds to finish.
-pub async fn serve(listeners: Vec<TcpListener>, agent: Agent, shutdown: CancellationToken) {
+/// at once, and other requests have two seconds to finish. With `tls`, the listeners speak HTTPS.
+pub async fn serve(listeners: Vec<TcpListener>, tls: Option<Tls>, agent: Agent, shutdown: CancellationToken) {
     let api = Api::new(agent, shutdown.clone());
     let acceptor = Acceptor {
         router: router::router(Arc::clone(&api)),
         clients: Clients::new(api.agent.config.limits.http_max_conns_per_client),
+        tls,
+        handshake_timeout: api.agent.config.limits.https_handshake_timeout,
         tasks: TaskTracker::new(),
         shutdown: shutdown.clone(),
     };
@@ -91,6 +100,9 @@ pub async fn serve(listeners: Vec<TcpListener>, agent: Agent, shutdown: Cancella
 struct Api {
     agent: Agent,
     workers: Workers,
+    audit: Option<Arc<AuditLog>>,
+    logins: Logins,
+    one_time_secrets: OneTimeSecrets,
     response_headers: HeaderMap,
     shutdown: CancellationToken,
 }
@@ -105,6 +117,14 @@ impl Api {
                 tracing::warn!(name, "http_api_response_headers has an invalid header, which is left out");
             }
         }
-        Arc::new(Self { agent, workers: Workers::new(), response_headers, shutdown })
+        Arc::new(Self {
+            audit: AuditLog::of(&agent.config),
+            agent,
+            workers: Workers::new(),
+            logins: Logins::default(),
+            one_time_secrets: OneTimeSecrets::default(),
+            response_headers,
+            shutdown,
+        })
     }
 }

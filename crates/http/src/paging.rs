@@ -38,14 +38,23 @@ pub(crate) struct Sieve(Option<Filter>);
 impl Sieve {
     /// Reads a filter over objects of the type `Whole`.
     pub(crate) fn new<Whole: Serialize + Default>(text: Option<&str>) -> Result<Self> {
+        Self::over(text, Whole::default)
+    }
+
+    /// Reads a filter over objects that are shaped like `sample`.
+    pub(crate) fn over<Whole: Serialize>(text: Option<&str>, sample: impl FnOnce() -> Whole) -> Result<Self> {
         let Some(text) = text else { return Ok(Self(None)) };
         let filter = Filter::parse(text)?;
-        filter.check(&to_value(Whole::default())?)?;
+        filter.check(&to_value(sample())?)?;
         Ok(Self(Some(filter)))
     }
 
     pub(crate) fn of<Whole: Serialize + Default>(query: &Query) -> Result<Self> {
         Self::new::<Whole>(query.text("filter"))
+    }
+
+    pub(crate) fn like(query: &Query, sample: impl Serialize) -> Result<Self> {
+        Self::over(query.text("filter"), || sample)
     }
 
     /// Whether the filter looks at any of these fields.

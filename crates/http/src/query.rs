@@ -79,12 +79,9 @@ impl Query {
         self.text("namespace").unwrap_or(DEFAULT_NAMESPACE)
     }
 
-    /// The namespaces of a route that lists or searches.
-    pub(crate) fn namespaces(&self) -> Namespaces<'_> {
-        match self.namespace() {
-            EVERY_NAMESPACE => Namespaces::All,
-            name => Namespaces::One(name),
-        }
+    /// The namespace of a route that lists or searches, unless it asks for all.
+    pub(crate) fn one_namespace(&self) -> Option<&str> {
+        Some(self.namespace()).filter(|name| *name != EVERY_NAMESPACE)
     }
 
     /// How long a blocking query may wait, before jitter.
@@ -92,19 +89,6 @@ impl Query {
         let read = |text: &str| text.parse::<yurta_job::Duration>().ok();
         let wait = self.read("wait", "a duration such as 10s or 5m", read)?.map(yurta_job::Duration::to_std);
         Ok(wait.filter(|wait| !wait.is_zero()).unwrap_or(DEFAULT_WAIT).min(MAX_WAIT))
-    }
-}
-
-/// The namespaces that a request may see into. Every list and search is narrowed by this.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Namespaces<'a> {
-    All,
-    One(&'a str),
-}
-
-impl Namespaces<'_> {
-    pub(crate) fn include(self, namespace: &str) -> bool {
-        self == Namespaces::All || self == Namespaces::One(namespace)
     }
 }
 

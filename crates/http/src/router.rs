@@ -6,6 +6,7 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use axum::Router;
+use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::header::ALLOW;
 use axum::http::{Extensions, HeaderMap, Method, StatusCode, Version};
@@ -15,6 +16,8 @@ use percent_encoding::percent_decode_str;
 use tower_http::CompressionLevel;
 use tower_http::compression::CompressionLayer;
 
+use crate::access::{Caller, Rule};
+use crate::audit::Trail;
 use crate::call::{Call, Compressible, Reply};
 use crate::error::{ApiError, Result};
 use crate::query::Query;
@@ -28,6 +31,7 @@ pub(crate) struct Route {
     /// may be one, for one or more.
     pub path: &'static str,
     pub place: Place,
+    pub rule: Rule,
     pub handler: fn(Call) -> BoxFuture<'static, Reply>,
 }
 
@@ -82,15 +86,20 @@ async fn answer(State(api): State<Arc<Api>>, request: Request) -> Response {
     let (method, uri) = (request.method().clone(), request.uri().clone());
     let mut response = dispatch(Arc::clone(&api), request).await.into_response();
     response.headers_mut().extend(api.response_headers.clone());
-    tracing::debug!(%method, path = uri.path(), status = response.status().as_u16(), "answered a request");
+    // A secret is easily given where a token's accessor belongs.
+    let path = if uri.path().contains("acl/token/") { "/v1/acl/token/*" } else { uri.path() };
+    tracing::debug!(%method, path, status = response.status().as_u16(), "answered a request");
     response
 }
 
 async fn dispatch(api: Arc<Api>, request: Request) -> Reply {
-    let workload = identity::of_task(&api.agent, &request)?;
     let (route, captures) = match find(request.method(), request.uri().path()) {
         Ok(found) => found,
-        Err(miss) => return Ok(miss.explain(request.method(), request.uri().path())),
+        Err(miss) => {
+            let (head, body) = request.into_parts();
+            body::discard(body).await;
+            return Ok(miss.explain(&head.method, head.uri.path()));
+        }
     };
     let query = Query::parse(request.uri().query().unwrap_or_default());
     check_region(&api.agent.config.region, query.text("region"))?;
@@ -100,8 +109,38 @@ async fn dispatch(api: Arc<Api>, request: Request) -> Reply {
         return forward::to_server(node, request, about_self).await;
     }
     let (head, body) = request.into_parts();
-    let body = body::read(body).await?;
-    (route.handler)(Call { api, head, query, captures, body, workload }).await
+    let trail = Trail::begin(api.audit.as_ref(), route, &head, &query, &captures);
+    let (caller, unread) = (Caller::nobody(), Default::default());
+    let call = Call { api, route, head, query, captures, body: unread, caller, trail: trail.clone() };
+    if !trail.is_followed() {
+        return run(call, body).await;
+    }
+    // A write goes on if its maker hangs up, so the record of it must too.
+    let audited = tokio::spawn(async move {
+        let is_deferred = call.awaits_handshake();
+        let response = run(call, body).await.into_response();
+        if !(is_deferred && response.status() == StatusCode::SWITCHING_PROTOCOLS) {
+            trail.complete(response.status()).await;
+        }
+        response
+    });
+    audited.await.map_err(ApiError::internal)
+}
+
+async fn run(mut call: Call, body: Body) -> Reply {
+    if call.awaits_handshake() {
+        return (call.route.handler)(call).await;
+    }
+    if let Err(refusal) = call.admit(identity::token(&call.head.headers)).await {
+        body::discard(body).await;
+        return Err(refusal);
+    }
+    call.body = body::read(body).await?;
+    if !call.body.is_empty() {
+        call.readmit()?;
+    }
+    let caller = call.caller.clone();
+    (call.route.handler)(call).await.map(|response| caller.bound(response))
 }
 
 /// Refuses a request that is meant for another region than `own`.
@@ -120,7 +159,6 @@ pub(crate) fn check_region(own: &str, asked: Option<&str>) -> Result<()> {
 pub(crate) enum Miss {
     NoSuchPath,
     OnlyFor(Vec<Verb>),
-    Missing(missing::Feature),
 }
 
 impl Miss {
@@ -135,7 +173,6 @@ impl Miss {
                 let message = format!("Invalid method {method} for {path:.256}: use {allowed}");
                 ([(ALLOW, allowed)], ApiError::new(StatusCode::METHOD_NOT_ALLOWED, message)).into_response()
             }
-            Self::Missing(feature) => feature.refusal(path).into_response(),
         }
     }
 }
@@ -144,16 +181,17 @@ impl Miss {
 /// fixed segments wins, so `job/a/summary` is the summary of `a`, and `job/a%2Fsummary` is a job.
 pub(crate) fn find(method: &Method, path: &str) -> Result<(&'static Route, Vec<String>), Miss> {
     let segments: Vec<&str> = path.strip_prefix("/v1/").unwrap_or(path).split('/').collect();
-    let patterns = ROUTES.iter().map(|route| route.path).chain(missing::patterns());
+    let patterns = all_routes().map(|route| route.path);
     let fitting = patterns.filter_map(|pattern| Some((pattern, capture(pattern, &segments)?)));
     let (pattern, captures) =
         fitting.min_by_key(|(pattern, _)| Reverse(fixed_segments(pattern))).ok_or(Miss::NoSuchPath)?;
-    let routes = || ROUTES.iter().filter(|route| route.path == pattern);
-    match (routes().find(|route| Some(route.verb) == Verb::of(method)), missing::feature_at(pattern)) {
-        (Some(route), _) => Ok((route, captures)),
-        (None, Some(feature)) => Err(Miss::Missing(feature)),
-        (None, None) => Err(Miss::OnlyFor(routes().map(|route| route.verb).collect())),
-    }
+    let routes = || all_routes().filter(|route| route.path == pattern);
+    let route = routes().find(|route| Some(route.verb) == Verb::of(method));
+    Ok((route.ok_or_else(|| Miss::OnlyFor(routes().map(|route| route.verb).collect()))?, captures))
+}
+
+pub(crate) fn all_routes() -> impl Iterator<Item = &'static Route> {
+    ROUTES.iter().chain(missing::ROUTES.iter())
 }
 
 fn fixed_segments(pattern: &str) -> usize {
@@ -204,7 +242,6 @@ mod tests {
         let miss = |method, path| find(&method, path).err().unwrap();
         assert_eq!(miss(Method::DELETE, "/v1/jobs"), Miss::OnlyFor(vec![Verb::Get, Verb::Put]));
         assert_eq!(miss(Method::DELETE, "/v1/job/a/summary"), Miss::OnlyFor(vec![Verb::Get]));
-        assert!(matches!(miss(Method::PUT, "/v1/job/a/dispatch"), Miss::Missing(_)));
         for path in ["/", "/v1/", "/v1/job/", "/v1/job/%ff", "/v2/jobs"] {
             assert_eq!(miss(Method::GET, path), Miss::NoSuchPath, "{path}");
         }

@@ -20,6 +20,9 @@ pub struct Unsupported {
 }
 
 impl Unsupported {
+    /// The feature that the scheduler's configuration can turn on.
+    pub const MEMORY_MAX: &str = "`memory_max` while memory oversubscription is off";
+
     /// Whether it keeps `group` from being placed.
     pub fn blocks(&self, group: &str) -> bool {
         self.prevents_placement && self.group.as_deref().is_none_or(|name| name == group)
@@ -94,7 +97,7 @@ const FEATURES: &[(&str, Outcome, UsedBy)] = &[
     ("`numa` affinity", Blocks, UsedBy::Task(wants_numa)),
     ("`schedule` blocks", Blocks, UsedBy::Task(|task| task.schedule.is_some())),
     ("sizing the `secrets` folder", Warns, UsedBy::Task(|task| task.resources.secrets_mb > 0)),
-    ("`memory_max` (memory oversubscription)", Warns, UsedBy::Task(|task| task.resources.memory_max_mb != 0)),
+    (Unsupported::MEMORY_MAX, Warns, UsedBy::Task(|task| task.resources.memory_max_mb != 0)),
     ("`consul` blocks", Warns, UsedBy::Group(uses_consul_block)),
 ];
 

@@ -159,23 +159,6 @@ pub(crate) async fn raft_configuration(call: Call) -> Reply {
     call.written(configuration.index, &configuration)
 }
 
-/// What the scheduler does, which is not always what Nomad's would by default.
-pub(crate) async fn scheduler_configuration(call: Call) -> Reply {
-    let config = &call.config().server.default_scheduler_config;
-    let preemption =
-        ["System", "SysBatch", "Batch", "Service"].map(|kind| (format!("{kind}SchedulerEnabled"), false));
-    let settings = json!({
-        "SchedulerAlgorithm": "binpack",
-        "PreemptionConfig": BTreeMap::from(preemption),
-        "MemoryOversubscriptionEnabled": false,
-        "RejectJobRegistration": config.reject_job_registration,
-        "PauseEvalBroker": config.pause_eval_broker,
-        "CreateIndex": 1,
-        "ModifyIndex": 1,
-    });
-    call.read([], |_| 1.into(), |call, _| call.json(&json!({"SchedulerConfig": settings, "Index": 1}))).await
-}
-
 pub(crate) async fn collect_garbage(call: Call) -> Reply {
     call.server()?.collect_garbage(true).await?;
     Ok(Response::default())

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use yurta_acl::Namespace::ReadJob;
 use yurta_model::api::{AllocStopReply, AllocStub, FlatJob, FullAllocation};
 use yurta_model::{AllocId, Allocation, DeploymentId, EvalId, JobKey, JobStatus, NodeId};
 use yurta_server::Topic;
@@ -16,7 +17,11 @@ use crate::paging::{Page, Pair, Sieve};
 const JOINED_FIELDS: [&str; 4] = ["Job", "Resources", "SharedResources", "TaskResources"];
 
 pub(super) fn find(state: &State, id: AllocId) -> Result<&Arc<Allocation>> {
-    state.allocs().get(&id).ok_or_else(|| ApiError::not_found("alloc", format_args!("allocation {id}")))
+    state.allocs().get(&id).ok_or_else(|| missing(id))
+}
+
+pub(crate) fn missing(id: AllocId) -> ApiError {
+    ApiError::not_found("alloc", format_args!("allocation {id}"))
 }
 
 fn whole(state: &State, alloc: &Allocation) -> FullAllocation {
@@ -63,7 +68,7 @@ fn stubs<'a>(call: &Call, state: &State, allocs: impl Iterator<Item = &'a Arc<Al
 
 pub(crate) async fn list(call: Call) -> Reply {
     let reply = |call: &Call, state: &State| {
-        let (namespaces, ids) = (call.query.namespaces(), AllocId::with_prefix(call.query.prefix()));
+        let (namespaces, ids) = (call.namespaces(ReadJob), AllocId::with_prefix(call.query.prefix()));
         let allocs = ids.into_iter().flat_map(|ids| state.allocs().range(ids)).map(|(_, alloc)| alloc);
         stubs(call, state, allocs.filter(|alloc| namespaces.include(&alloc.namespace)))
     };
@@ -112,7 +117,8 @@ pub(crate) async fn of_deployment(call: Call) -> Reply {
 pub(crate) async fn of_node(call: Call) -> Reply {
     let id: NodeId = call.id()?;
     let reply = move |call: &Call, state: &State| {
-        page(call, state, state.allocs_on_node(id))?.reply(call, |alloc| whole(state, alloc))
+        page(call, state, state.allocs_on_node(id).filter(|alloc| call.reads(&alloc.namespace)))?
+            .reply(call, |alloc| whole(state, alloc))
     };
     call.read_many([Topic::NodeAllocs(id)], |state| stamp(state, state.allocs_on_node(id)), reply).await
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use yurta_acl::Namespace::ReadJob;
 use yurta_model::api::{AllocHealthRequest, DeploymentReply, PauseRequest, PromoteRequest};
 use yurta_model::{Deployment, DeploymentId, JobKey};
 use yurta_server::Topic;
@@ -13,10 +14,11 @@ use crate::error::{ApiError, Result};
 use crate::paging::{Page, Pair, Sieve};
 
 pub(super) fn find(state: &State, id: DeploymentId) -> Result<&Arc<Deployment>> {
-    state
-        .deployments()
-        .get(&id)
-        .ok_or_else(|| ApiError::not_found("deployment", format_args!("deployment {id}")))
+    state.deployments().get(&id).ok_or_else(|| missing(id))
+}
+
+pub(crate) fn missing(id: DeploymentId) -> ApiError {
+    ApiError::not_found("deployment", format_args!("deployment {id}"))
 }
 
 fn stamp<'a>(state: &State, deployments: impl IntoIterator<Item = &'a Arc<Deployment>>) -> Stamp {
@@ -40,7 +42,7 @@ fn owned<'a>(state: &'a State, key: &JobKey, all: bool) -> impl Iterator<Item = 
 
 pub(crate) async fn list(call: Call) -> Reply {
     let reply = |call: &Call, state: &State| {
-        let (namespaces, ids) = (call.query.namespaces(), DeploymentId::with_prefix(call.query.prefix()));
+        let (namespaces, ids) = (call.namespaces(ReadJob), DeploymentId::with_prefix(call.query.prefix()));
         let rows = ids.into_iter().flat_map(|ids| state.deployments().range(ids)).map(|(_, row)| row);
         page(call, rows.filter(|row| namespaces.include(&row.namespace)))
     };

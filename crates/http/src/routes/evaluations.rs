@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use yurta_acl::Namespace::ReadJob;
 use yurta_model::api::{EvalCountReply, EvalDeleteRequest, FullEvaluation};
 use yurta_model::{EvalId, Evaluation};
 use yurta_server::Topic;
@@ -12,13 +13,16 @@ use crate::blocking::Stamp;
 use crate::call::{Call, Reply, given};
 use crate::error::{ApiError, Result};
 use crate::paging::{Page, Pair, Sieve};
-use crate::query::Query;
 
 /// Keeps each entry of the log small.
 const MAX_DELETED_PER_WRITE: usize = 4096;
 
 pub(super) fn find(state: &State, id: EvalId) -> Result<&Arc<Evaluation>> {
-    state.evals().get(&id).ok_or_else(|| ApiError::not_found("eval", format_args!("evaluation {id}")))
+    state.evals().get(&id).ok_or_else(|| missing(id))
+}
+
+pub(crate) fn missing(id: EvalId) -> ApiError {
+    ApiError::not_found("eval", format_args!("evaluation {id}"))
 }
 
 fn stamp<'a>(state: &State, evals: impl IntoIterator<Item = &'a Arc<Evaluation>>) -> Stamp {
@@ -26,8 +30,9 @@ fn stamp<'a>(state: &State, evals: impl IntoIterator<Item = &'a Arc<Evaluation>>
 }
 
 /// The evaluations that the query's `namespace`, `prefix`, `job` and `status` pick.
-fn picked<'a>(query: &'a Query, state: &'a State) -> impl Iterator<Item = &'a Arc<Evaluation>> {
-    let (namespaces, job, status) = (query.namespaces(), query.text("job"), query.text("status"));
+fn picked<'a>(call: &'a Call, state: &'a State) -> impl Iterator<Item = &'a Arc<Evaluation>> {
+    let query = &call.query;
+    let (namespaces, job, status) = (call.namespaces(ReadJob), query.text("job"), query.text("status"));
     let evals = EvalId::with_prefix(query.prefix()).into_iter().flat_map(|ids| state.evals().range(ids));
     evals.map(|(_, eval)| eval).filter(move |eval| {
         namespaces.include(&eval.namespace)
@@ -52,13 +57,13 @@ fn sifted<'a>(sieve: &Sieve, evals: impl Iterator<Item = &'a Arc<Evaluation>>) -
 }
 
 pub(crate) async fn list(call: Call) -> Reply {
-    let reply = |call: &Call, state: &State| page(call, picked(&call.query, state));
+    let reply = |call: &Call, state: &State| page(call, picked(call, state));
     call.read_many([Topic::Evals], |state| state.evals().index().into(), reply).await
 }
 
 pub(crate) async fn count(call: Call) -> Reply {
     let reply = |call: &Call, state: &State| {
-        let count = sifted(&Sieve::of::<Evaluation>(&call.query)?, picked(&call.query, state))?.len() as u64;
+        let count = sifted(&Sieve::of::<Evaluation>(&call.query)?, picked(call, state))?.len() as u64;
         call.json(&EvalCountReply { count, index: state.evals().index() })
     };
     call.read_many([Topic::Evals], |state| state.evals().index().into(), reply).await
@@ -75,7 +80,8 @@ pub(crate) async fn read(call: Call) -> Reply {
     let (id, with_related) = (call.id()?, call.query.flag("related")?);
     let reply = |call: &Call, state: &State| {
         let eval = find(state, id)?;
-        let related_evals = if with_related { related(state, eval) } else { Vec::new() };
+        let mut related_evals = if with_related { related(state, eval) } else { Vec::new() };
+        related_evals.retain(|eval| call.reads(&eval.namespace));
         call.json(&FullEvaluation { eval: Evaluation::clone(eval), related_evals })
     };
     call.read([Topic::Eval(id)], |state| stamp(state, state.evals().get(&id)), reply).await
@@ -99,7 +105,7 @@ pub(crate) async fn delete(call: Call) -> Reply {
     let request: EvalDeleteRequest = call.body().await?;
     let state = call.server()?.snapshot();
     let mut index = state.index();
-    let paused = call.config().server.default_scheduler_config.pause_eval_broker;
+    let paused = state.scheduler_settings().pause_eval_broker;
     let ids = call.api.workers.for_list(move || deletable(&state, request, paused)).await?;
     for batch in ids.chunks(MAX_DELETED_PER_WRITE) {
         index = call.write(Op::DeleteEvals(batch.to_vec())).await?.index;

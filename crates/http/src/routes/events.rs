@@ -1,17 +1,22 @@
 //! The stream of changes to the cluster, as one JSON object a line.
 
+use std::sync::Arc;
+
 use axum::BoxError;
 use bytes::Bytes;
 use futures::stream;
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
+use serde_json::Value;
+use yurta_acl::{Area, Level, Namespace, Permissions};
 use yurta_model::Index;
 use yurta_server::{Event, EventError, EventFilter, Events, Row, Subscription};
+use yurta_state::JobRecord;
 
 use super::jobs;
 use crate::call::{Call, Reply, typed};
 use crate::error::{ApiError, Result};
-use crate::query::{Namespaces, Query};
+use crate::query::Query;
 
 const TOPICS: &str = "* Allocation Deployment Evaluation Job Node NodePool Service";
 /// Nomad's topics for things that do not happen here. Tools subscribe to them along with the others.
@@ -20,11 +25,39 @@ const MAX_TOPICS: usize = 256;
 
 pub(crate) async fn stream(call: Call) -> Reply {
     let (index, filter) = (call.query.number("index")?.unwrap_or(0), filter(&call.query)?);
-    let subscription = call.server()?.subscribe(index, filter)?;
-    let lines = stream::try_unfold(subscription, |mut subscription| async move {
-        Ok(next_line(&mut subscription).await?.map(|line| (line, subscription)))
+    if filter.topics.is_empty() {
+        require_topic(&call, "*")?;
+    }
+    filter.topics.iter().try_for_each(|(topic, _)| require_topic(&call, topic))?;
+    let start = (call.server()?.subscribe(index, filter)?, Arc::clone(&call.caller.principal.permissions));
+    let lines = stream::try_unfold(start, |(mut subscription, permissions)| async move {
+        Ok(next_line(&mut subscription, &permissions).await?.map(|line| (line, (subscription, permissions))))
     });
     Ok(typed("application/json", call.endless(lines, "{}\n")))
+}
+
+fn require_topic(call: &Call, topic: &str) -> Result<()> {
+    match topic {
+        "Allocation" | "Deployment" | "Evaluation" | "Job" | "Service" | "CSIPlugin" => {
+            call.namespaces(Namespace::ReadJob).require_any()
+        }
+        "CSIVolume" => call.namespaces(Namespace::CsiReadVolume).require_any(),
+        "HostVolume" => call.namespaces(Namespace::HostVolumeRead).require_any(),
+        "Node" | "NodeDrain" => call.require_area(Area::Node, Level::Read),
+        "Operator" => call.require_area(Area::Operator, Level::Read),
+        _ => crate::access::require(
+            call.permissions().is_management(),
+            format_args!("a management token for the topic `{topic}`"),
+        ),
+    }
+}
+
+fn is_visible(event: &Event, permissions: &Permissions) -> bool {
+    match event.row {
+        Row::Node(_) => permissions.in_area(Area::Node, Level::Read),
+        Row::NodePool(_) => permissions.is_management(),
+        _ => permissions.in_namespace(event.namespace(), Namespace::ReadJob),
+    }
 }
 
 fn filter(query: &Query) -> Result<EventFilter> {
@@ -32,11 +65,7 @@ fn filter(query: &Query) -> Result<EventFilter> {
     if topics.len() > MAX_TOPICS {
         return Err(ApiError::invalid(format!("a stream may have {MAX_TOPICS} topics at most")));
     }
-    let namespace = match query.namespaces() {
-        Namespaces::All => None,
-        Namespaces::One(name) => Some(name.to_owned()),
-    };
-    Ok(EventFilter { namespace, topics })
+    Ok(EventFilter { namespace: query.one_namespace().map(str::to_owned), topics })
 }
 
 fn topic(text: &str) -> Result<(String, String)> {
@@ -47,12 +76,19 @@ fn topic(text: &str) -> Result<(String, String)> {
     Ok((topic.to_owned(), key.to_owned()))
 }
 
-async fn next_line(subscription: &mut Subscription) -> Result<Option<Bytes>, BoxError> {
-    let Events { index, events } = match subscription.next().await {
-        Err(EventError::Closed) => return Ok(None),
-        outcome => outcome?,
+async fn next_line(
+    subscription: &mut Subscription,
+    permissions: &Permissions,
+) -> Result<Option<Bytes>, BoxError> {
+    let Events { index, events } = loop {
+        match subscription.next().await {
+            Err(EventError::Closed) => return Ok(None),
+            Ok(hidden) if !hidden.events.iter().any(|event| is_visible(event, permissions)) => {}
+            outcome => break outcome?,
+        }
     };
-    let events = events.iter().map(|event| Shown::new(index, event)).collect();
+    let visible = events.iter().filter(|event| is_visible(event, permissions));
+    let events = visible.map(|event| Shown::new(index, event)).collect();
     let mut line = serde_json::to_vec(&Line { index, events })?;
     line.push(b'\n');
     Ok(Some(line.into()))
@@ -92,6 +128,25 @@ impl<'a> Shown<'a> {
     }
 }
 
+/// Events are often copied into logs, so the values of a job's `env` blocks are left out of them.
+fn without_env(job: &JobRecord) -> serde_json::Result<Value> {
+    fn mask(value: &mut Value) {
+        match value {
+            Value::Array(items) => items.iter_mut().for_each(mask),
+            Value::Object(members) => members.iter_mut().for_each(|member| match member {
+                (name, Value::Object(env)) if name == "Env" => {
+                    env.values_mut().for_each(|value| *value = "redacted".into())
+                }
+                (_, other) => mask(other),
+            }),
+            _ => {}
+        }
+    }
+    let mut value = serde_json::to_value(jobs::flat(job))?;
+    mask(&mut value);
+    Ok(value)
+}
+
 /// The changed object, under the name of its topic.
 struct Payload<'a>(&'a Event);
 
@@ -100,7 +155,7 @@ impl Serialize for Payload<'_> {
         let mut map = serializer.serialize_map(None)?;
         map.serialize_key(self.0.topic())?;
         match &self.0.row {
-            Row::Job(job) => map.serialize_value(&jobs::flat(job)),
+            Row::Job(job) => map.serialize_value(&without_env(job).map_err(serde::ser::Error::custom)?),
             Row::Alloc(alloc) => map.serialize_value(alloc),
             Row::Eval(eval) => map.serialize_value(eval),
             Row::Deployment(deployment) => map.serialize_value(deployment),

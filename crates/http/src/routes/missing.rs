@@ -1,30 +1,35 @@
 //! The routes that Nomad documents and Yurta lacks, so that a caller learns what is missing by name.
 
+use std::sync::LazyLock;
+
+use yurta_acl::Level::{Read, Write};
+use yurta_acl::Namespace::{DispatchJob, ForcePeriodicJob, ReadJob, UnblockDeployment};
+use yurta_acl::Operator::SnapshotSave;
+
+use crate::access::Rule::{self, *};
+use crate::call::{Call, Reply};
 use crate::error::ApiError;
+use crate::router::{Place, Route, Verb};
 
-/// Something that Nomad has routes for.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Feature(&'static str);
-
-const ACCESS_CONTROL: &str = "access control";
-
+/// Each feature, the rule that a caller meets first, and its paths.
 /// A path that is in the table of routes as well lacks only the methods that are not.
-const MISSING: &[(&str, &[&str])] = &[
-    (ACCESS_CONTROL, &["acl/*rest"]),
-    ("dispatching parameterized jobs", &["job/*job/dispatch", "job/*job/dispatch/payload"]),
-    ("launching periodic jobs", &["job/*job/periodic/force"]),
-    ("multi-region deployments", &["deployment/unblock/:id"]),
-    ("draining nodes", &["node/:id/drain"]),
-    ("changing a running node's metadata", &["client/metadata"]),
-    ("node identities", &["client/identity", "client/identity/renew"]),
-    ("task schedules", &["client/allocation/:id/pause"]),
-    ("scaling policies", &["scaling/policies", "scaling/policy/:id"]),
+const MISSING: &[(&str, Rule, &[&str])] = &[
+    ("introduction tokens for nodes", OnNodes(Write), &["acl/identity/client-introduction-token"]),
+    ("dispatching parameterized jobs", In(DispatchJob), &["job/*job/dispatch", "job/*job/dispatch/payload"]),
+    ("launching periodic jobs", In(ForcePeriodicJob), &["job/*job/periodic/force"]),
+    ("multi-region deployments", OnDeployment(UnblockDeployment), &["deployment/unblock/:id"]),
+    ("draining nodes", OnNodes(Write), &["node/:id/drain"]),
+    ("changing a running node's metadata", OnNodes(Read), &["client/metadata"]),
+    ("node identities", OnNodes(Read), &["client/identity", "client/identity/renew"]),
+    ("task schedules", OnAlloc(ReadJob), &["client/allocation/:id/pause"]),
     (
         "CSI and dynamic host volumes",
+        Narrowed,
         &["volumes", "volumes/*rest", "volume/*rest", "plugins", "plugin/*rest"],
     ),
     (
         "clusters of several servers",
+        Narrowed,
         &[
             "agent/join",
             "agent/force-leave",
@@ -34,40 +39,43 @@ const MISSING: &[(&str, &[&str])] = &[
             "operator/autopilot/*rest",
         ],
     ),
-    ("exporting an agent's past log", &["agent/monitor/export"]),
-    ("debugging an agent through the API", &["agent/host", "agent/pprof", "agent/pprof/*rest"]),
+    ("exporting an agent's past log", OnAgent(Read), &["agent/monitor/export"]),
     (
-        "configuring the scheduler through the API",
-        &["operator/scheduler/configuration", "agent/schedulers", "agent/schedulers/config"],
+        "debugging an agent through the API",
+        OnAgent(Read),
+        &["agent/host", "agent/pprof", "agent/pprof/*rest"],
     ),
-    ("saving and restoring snapshots", &["operator/snapshot"]),
-    ("upgrade checks", &["operator/upgrade-check/*rest"]),
-    ("reconciling summaries, which each write keeps exact", &["system/reconcile/summaries"]),
-    ("quotas", &["quotas", "quota", "quota/*rest", "quota-usages"]),
-    ("Sentinel policies", &["sentinel/*rest"]),
+    ("configuring scheduler workers", OnAgent(Read), &["agent/schedulers", "agent/schedulers/config"]),
+    ("saving and restoring snapshots", AsOperator(SnapshotSave), &["operator/snapshot"]),
+    ("upgrade checks", OnCluster(Read), &["operator/upgrade-check/*rest"]),
+    ("reconciling summaries, which each write keeps exact", Management, &["system/reconcile/summaries"]),
+    ("quotas", Narrowed, &["quotas", "quota", "quota/*rest", "quota-usages"]),
+    ("Sentinel policies", Narrowed, &["sentinel/*rest"]),
     (
         "recommendations",
+        Narrowed,
         &["recommendations", "recommendations/apply", "recommendation", "recommendation/:id"],
     ),
-    ("licences", &["operator/license", "operator/utilization"]),
+    ("licences", Narrowed, &["operator/license", "operator/utilization"]),
 ];
 
-pub(crate) fn patterns() -> impl Iterator<Item = &'static str> {
-    MISSING.iter().flat_map(|(_, patterns)| patterns.iter().copied())
-}
+/// A route for each method on each of those paths.
+pub(crate) static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
+    let paths = MISSING.iter().flat_map(|(_, rule, paths)| paths.iter().map(|path| (*rule, *path)));
+    let routes = |(rule, path)| {
+        [Verb::Get, Verb::Put, Verb::Delete].map(|verb| Route {
+            verb,
+            path,
+            place: Place::Server,
+            rule,
+            handler: |call| Box::pin(refuse(call)),
+        })
+    };
+    paths.flat_map(routes).collect()
+});
 
-pub(crate) fn feature_at(pattern: &str) -> Option<Feature> {
-    MISSING.iter().find(|(_, patterns)| patterns.contains(&pattern)).map(|(name, _)| Feature(name))
-}
-
-impl Feature {
-    pub(crate) fn refusal(self, path: &str) -> ApiError {
-        match self.0 {
-            // Nomad's answer when its ACLs are off, which tools test for before they carry on without a token.
-            ACCESS_CONTROL => {
-                ApiError::invalid("ACL support disabled: Yurta does not support access control")
-            }
-            name => ApiError::unsupported(format_args!("{name} ({path:.256})")),
-        }
-    }
+async fn refuse(call: Call) -> Reply {
+    let feature =
+        MISSING.iter().find(|(.., paths)| paths.contains(&call.route.path)).map_or("", |(name, ..)| name);
+    Err(ApiError::unsupported(format_args!("{feature} ({:.256})", call.head.uri.path())))
 }

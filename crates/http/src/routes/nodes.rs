@@ -65,9 +65,9 @@ pub(crate) async fn purge(call: Call) -> Reply {
 
 async fn change(call: &Call, op: Op) -> Reply {
     let applied = call.write(op).await?;
-    let (index, eval_ids) = (applied.index, applied.evals);
+    let (index, mut eval_ids, state) = (applied.index, applied.evals, call.server()?.snapshot());
+    eval_ids.retain(|id| state.evals().get(id).is_some_and(|eval| call.reads(&eval.namespace)));
     let eval_create_index = if eval_ids.is_empty() { 0 } else { index };
-    let node_modify_index =
-        call.server()?.snapshot().nodes().get(&call.id()?).map_or(index, |node| node.modify_index);
+    let node_modify_index = state.nodes().get(&call.id()?).map_or(index, |node| node.modify_index);
     call.written(index, &NodeWriteReply { eval_ids, eval_create_index, node_modify_index, index })
 }

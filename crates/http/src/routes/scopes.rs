@@ -5,11 +5,11 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::{Map, Value};
 use yurta_model::{Namespace, NodePool};
-use yurta_server::Topic;
-use yurta_state::{Op, State, Table};
+use yurta_server::{Topic, WriteError};
+use yurta_state::{Op, Refusal, State, Table};
 
 use crate::blocking::Stamp;
-use crate::call::{Call, Reply, given};
+use crate::call::{Call, Reply, with_index};
 use crate::error::{ApiError, Result};
 use crate::paging::{Page, Sieve};
 
@@ -20,18 +20,17 @@ pub(super) fn find_pool<'a>(state: &'a State, name: &str) -> Result<&'a Arc<Node
         .ok_or_else(|| ApiError::not_found("node pool", format_args!("node pool {name:?}")))
 }
 
-fn page<T: Serialize + Default>(call: &Call, table: &Table<String, T>) -> Reply {
+fn page<T: Serialize + Default>(
+    call: &Call,
+    table: &Table<String, T>,
+    visible: impl Fn(&str) -> bool,
+) -> Reply {
     let (sieve, prefix) = (Sieve::of::<T>(&call.query)?, call.query.prefix());
-    let rows = table.range(prefix.to_owned()..).take_while(|(name, _)| name.starts_with(prefix)).collect();
+    let rows = table.range(prefix.to_owned()..).take_while(|(name, _)| name.starts_with(prefix));
+    let rows = rows.filter(|(name, _)| visible(name)).collect();
     let page =
         Page::cut(&call.query, rows, |(name, _)| String::clone(name), |(_, row)| sieve.passes(|| row))?;
     page.reply(call, |(_, row)| row)
-}
-
-/// The name in the path or in the body, which must agree if both have one.
-fn agreed_name(call: &Call, in_body: String) -> Result<String> {
-    call.check_same("Name", Some(&in_body))?;
-    Ok(given(in_body).unwrap_or_else(|| call.name().to_owned()))
 }
 
 /// Refuses a body that sets one of `fields`, which Nomad stores and Yurta would drop.
@@ -50,7 +49,10 @@ pub(super) async fn refuse_fields(call: &Call, noun: &str, fields: &[&str]) -> R
 
 pub(crate) async fn namespaces(call: Call) -> Reply {
     let stamp = |state: &State| state.namespaces().index().into();
-    call.read([Topic::Namespaces], stamp, |call, state| page(call, state.namespaces())).await
+    call.read([Topic::Namespaces], stamp, |call, state| {
+        page(call, state.namespaces(), |name| call.permissions().sees_namespace(name))
+    })
+    .await
 }
 
 pub(crate) async fn namespace(call: Call) -> Reply {
@@ -72,8 +74,9 @@ pub(crate) async fn put_namespace(call: Call) -> Reply {
     let enterprise = ["Quota", "NodePoolConfiguration", "VaultConfiguration", "ConsulConfiguration"];
     refuse_fields(&call, "namespace", &enterprise).await?;
     let namespace: Namespace = call.body().await?;
-    call.write_only(Op::PutNamespace(Namespace { name: agreed_name(&call, namespace.name)?, ..namespace }))
-        .await
+    let name = call.agreed("Name", namespace.name)?;
+    call.trail.name(&name);
+    call.write_only(Op::PutNamespace(Namespace { name, ..namespace })).await
 }
 
 pub(crate) async fn delete_namespace(call: Call) -> Reply {
@@ -82,7 +85,12 @@ pub(crate) async fn delete_namespace(call: Call) -> Reply {
 
 pub(crate) async fn pools(call: Call) -> Reply {
     let stamp = |state: &State| state.node_pools().index().into();
-    call.read([Topic::NodePools], stamp, |call, state| page(call, state.node_pools())).await
+    call.read([Topic::NodePools], stamp, |call, state| {
+        page(call, state.node_pools(), |name| {
+            call.permissions().on_node_pool(name, yurta_acl::NodePool::Read)
+        })
+    })
+    .await
 }
 
 pub(crate) async fn pool(call: Call) -> Reply {
@@ -96,9 +104,21 @@ pub(crate) async fn pool(call: Call) -> Reply {
 pub(crate) async fn put_pool(call: Call) -> Reply {
     refuse_fields(&call, "node pool", &["SchedulerConfiguration", "NodeIdentityTTL"]).await?;
     let pool: NodePool = call.body().await?;
-    call.write_only(Op::PutNodePool(NodePool { name: agreed_name(&call, pool.name)?, ..pool })).await
+    let name = call.agreed("Name", pool.name)?;
+    call.trail.name(&name);
+    call.require_pool(&name, yurta_acl::NodePool::Write)?;
+    call.write_only(Op::PutNodePool(NodePool { name, ..pool })).await
 }
 
 pub(crate) async fn delete_pool(call: Call) -> Reply {
-    call.write_only(Op::DeleteNodePool(call.name().to_owned())).await
+    match call.server()?.write(Op::DeleteNodePool(call.name().to_owned())).await {
+        // The refusal names a node or a job, which this caller may not be allowed to see.
+        Err(WriteError::Refused(Refusal::Invalid(_))) if !call.permissions().is_management() => {
+            Err(ApiError::invalid(format_args!(
+                "cannot delete node pool {:?}: it is built in, or has nodes or non-terminal jobs",
+                call.name()
+            )))
+        }
+        outcome => Ok(with_index(Default::default(), outcome?.index)),
+    }
 }

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use yurta_acl::Namespace::{ListJobs, ReadJob};
+use yurta_acl::{Area, Level, Namespace, NodePool, Variable};
 use yurta_config::SearchConfig;
 use yurta_job::Job;
 use yurta_model::api::{FuzzyMatch, FuzzySearchRequest, SearchContext, SearchReply, SearchRequest};
@@ -10,9 +12,9 @@ use yurta_server::Topic;
 use yurta_state::{State, Table};
 
 use super::{jobs, variables};
+use crate::access::require;
 use crate::call::{Call, Reply};
 use crate::error::ApiError;
-use crate::query::Namespaces;
 
 const MAX_PREFIX_MATCHES: usize = 20;
 
@@ -30,18 +32,42 @@ const KINDS: [Kind; 8] = [
     (SearchContext::Variables, Topic::Variables, |state| state.variables().index()),
 ];
 
-/// Answers with what `find` adds for each kind of object in `context`.
+/// Refuses a caller who may see no object of a kind. Jobs need `for_jobs`.
+fn require_kind(call: &Call, kind: SearchContext, for_jobs: Namespace) -> crate::error::Result<()> {
+    let permissions = call.permissions();
+    match kind {
+        SearchContext::Jobs => call.namespaces(for_jobs).require_any(),
+        SearchContext::Nodes => call.require_area(Area::Node, Level::Read),
+        SearchContext::NodePools => {
+            require(permissions.on_some_node_pool(NodePool::Read), "`read` on a node pool")
+        }
+        SearchContext::Namespaces => {
+            require(permissions.sees_some_namespace(), "some capability in a namespace")
+        }
+        SearchContext::Variables => {
+            require(permissions.on_some_variable(Variable::List), "`list` on a variable")
+        }
+        _ => call.namespaces(ReadJob).require_any(),
+    }
+}
+
+/// Answers with what `find` adds for each kind of object in `context` that the caller may see.
 async fn search<M: serde::Serialize + Default>(
     call: Call,
     context: SearchContext,
+    for_jobs: Namespace,
     find: impl Fn(&Call, &State, SearchContext, &mut SearchReply<M>) + Send + 'static,
 ) -> Reply {
     let kinds =
         move || KINDS.into_iter().filter(move |(kind, ..)| [SearchContext::All, *kind].contains(&context));
     let index = move |state: &State| kinds().map(|(.., index)| index(state)).max().unwrap_or_default();
     let reply = move |call: &Call, state: &State| {
+        let is_allowed = |(kind, ..): &Kind| require_kind(call, *kind, for_jobs).is_ok();
+        if !kinds().any(|kind| is_allowed(&kind)) {
+            require_kind(call, context, for_jobs)?;
+        }
         let mut reply = SearchReply { index: index(state), ..SearchReply::default() };
-        kinds().for_each(|(kind, ..)| find(call, state, kind, &mut reply));
+        kinds().filter(is_allowed).for_each(|(kind, ..)| find(call, state, kind, &mut reply));
         call.json(&reply)
     };
     let topics: Vec<_> = kinds().map(|(_, topic, _)| topic).collect();
@@ -56,28 +82,28 @@ fn add<M>(reply: &mut SearchReply<M>, kind: &str, mut matches: Vec<M>, most: usi
 
 pub(crate) async fn by_prefix(call: Call) -> Reply {
     let SearchRequest { prefix, context } = call.body().await?;
-    search(call, context, move |call, state, kind, reply| {
-        add(
-            reply,
-            kind.as_str(),
-            starting_with(state, call.query.namespaces(), kind, &prefix),
-            MAX_PREFIX_MATCHES,
-        );
+    // The CLI finds a job this way before it reads it.
+    let for_jobs = if call.namespaces(ListJobs).require_any().is_ok() { ListJobs } else { ReadJob };
+    search(call, context, for_jobs, move |call, state, kind, reply| {
+        add(reply, kind.as_str(), starting_with(call, state, kind, for_jobs, &prefix), MAX_PREFIX_MATCHES);
     })
     .await
 }
 
 /// One more than the most that are shown, so that truncation can be told.
 fn starting_with(
+    call: &Call,
     state: &State,
-    namespaces: Namespaces<'_>,
     kind: SearchContext,
+    for_jobs: Namespace,
     prefix: &str,
 ) -> Vec<String> {
-    let visible = |namespace: &str| namespaces.include(namespace);
+    let visible = |namespace: &str| call.namespaces(ReadJob).include(namespace);
     match kind {
         SearchContext::Jobs => first(
-            jobs::read::with_prefix(state, namespaces, prefix).into_iter().map(|job| &job.current.spec.id),
+            jobs::read::with_prefix(state, call.namespaces(for_jobs), prefix)
+                .into_iter()
+                .map(|job| &job.current.spec.id),
         ),
         SearchContext::Allocs => {
             ids(state.allocs(), AllocId::with_prefix(prefix), |row| visible(&row.namespace))
@@ -89,10 +115,10 @@ fn starting_with(
             ids(state.deployments(), DeploymentId::with_prefix(prefix), |row| visible(&row.namespace))
         }
         SearchContext::Nodes => ids(state.nodes(), NodeId::with_prefix(prefix), |_| true),
-        SearchContext::NodePools => first(names(state.node_pools()).filter(|name| name.starts_with(prefix))),
-        SearchContext::Namespaces => first(names(state.namespaces()).filter(|name| name.starts_with(prefix))),
+        SearchContext::NodePools => first(pools(call, state).filter(|name| name.starts_with(prefix))),
+        SearchContext::Namespaces => first(namespaces(call, state).filter(|name| name.starts_with(prefix))),
         SearchContext::Variables => {
-            first(variables::with_prefix(state, namespaces, prefix).into_iter().map(|meta| &meta.path))
+            first(variables::with_prefix(call, state, prefix).into_iter().map(|meta| &meta.path))
         }
         _ => Vec::new(),
     }
@@ -104,6 +130,14 @@ fn first(names: impl Iterator<Item: ToString>) -> Vec<String> {
 
 fn names<V>(table: &Table<String, V>) -> impl Iterator<Item = &String> {
     table.range(..).map(|(name, _)| name)
+}
+
+fn pools<'a>(call: &'a Call, state: &'a State) -> impl Iterator<Item = &'a String> {
+    names(state.node_pools()).filter(|name| call.permissions().on_node_pool(name, NodePool::Read))
+}
+
+fn namespaces<'a>(call: &'a Call, state: &'a State) -> impl Iterator<Item = &'a String> {
+    names(state.namespaces()).filter(|name| call.permissions().sees_namespace(name))
 }
 
 fn ids<K: Ord + Copy + ToString, V>(
@@ -130,10 +164,10 @@ pub(crate) async fn fuzzy(call: Call) -> Reply {
         return Err(ApiError::invalid(format!("fuzzy search query must be at least {least} characters")));
     }
     let text = text.to_lowercase();
-    search(call, context, move |call, state, kind, reply| {
-        let (namespaces, limits) = (call.query.namespaces(), &call.config().server.search);
+    search(call, context, ReadJob, move |call, state, kind, reply| {
+        let limits = &call.config().server.search;
         let mut hits = Hits { text: &text, objects_left: limits.limit_query, ..Hits::default() };
-        hits.gather(state, namespaces, kind);
+        hits.gather(call, state, kind);
         reply.truncations.insert(kind.to_string(), hits.truncated);
         for (kind, mut found) in hits.by_kind {
             found.sort_by(|(at, a), (other, b)| (at, a.id.len(), &a.id).cmp(&(other, b.id.len(), &b.id)));
@@ -157,15 +191,15 @@ struct Hits<'a> {
 type Named<'a> = (&'static str, &'a str, Vec<&'a str>);
 
 impl Hits<'_> {
-    fn gather(&mut self, state: &State, namespaces: Namespaces<'_>, kind: SearchContext) {
-        let word = kind.as_str();
+    fn gather(&mut self, call: &Call, state: &State, kind: SearchContext) {
+        let (word, readable) = (kind.as_str(), call.namespaces(ReadJob));
         match kind {
             SearchContext::Jobs => {
-                let jobs = jobs::read::with_prefix(state, namespaces, "");
+                let jobs = jobs::read::with_prefix(state, readable, "");
                 jobs.into_iter().for_each(|job| self.offer(names_in(&job.current.spec)));
             }
             SearchContext::Allocs => {
-                for alloc in state.allocs().values().filter(|alloc| namespaces.include(&alloc.namespace)) {
+                for alloc in state.allocs().values().filter(|alloc| readable.include(&alloc.namespace)) {
                     self.offer(vec![(word, &alloc.name, vec![&alloc.namespace, &alloc.id.to_string()])]);
                 }
             }
@@ -176,18 +210,16 @@ impl Hits<'_> {
                     .for_each(|node| self.offer(vec![(word, &node.name, vec![&node.id.to_string()])]));
             }
             SearchContext::Variables => {
-                for meta in variables::with_prefix(state, namespaces, "") {
+                for meta in variables::with_prefix(call, state, "") {
                     self.offer(vec![(word, &meta.path, vec![&meta.namespace, &meta.path])]);
                 }
             }
-            SearchContext::NodePools => {
-                names(state.node_pools()).for_each(|name| self.offer_plain(word, name))
-            }
+            SearchContext::NodePools => pools(call, state).for_each(|name| self.offer_plain(word, name)),
             SearchContext::Namespaces => {
-                names(state.namespaces()).for_each(|name| self.offer_plain(word, name))
+                namespaces(call, state).for_each(|name| self.offer_plain(word, name))
             }
             // These have no names, so only the start of an ID finds them.
-            _ => starting_with(state, namespaces, kind, self.text)
+            _ => starting_with(call, state, kind, ReadJob, self.text)
                 .iter()
                 .for_each(|id| self.offer_plain(word, id)),
         }

@@ -28,8 +28,9 @@ pub(crate) async fn list(call: Call) -> Reply {
         let mut tags: BTreeMap<&str, BTreeMap<&str, BTreeSet<&String>>> = BTreeMap::new();
         for instance in state.services().values() {
             let (namespace, name) = (&instance.namespace, &instance.service_name);
-            let is_asked_for = query.namespaces().include(namespace) && name.starts_with(query.prefix());
-            if is_asked_for && sieve.passes(|| instance)? {
+            let is_asked_for = query.one_namespace().is_none_or(|asked| asked == namespace)
+                && name.starts_with(query.prefix());
+            if is_asked_for && call.permissions().reads_services(namespace) && sieve.passes(|| instance)? {
                 tags.entry(namespace).or_default().entry(name).or_default().extend(&instance.tags);
             }
         }
@@ -85,7 +86,7 @@ pub(crate) async fn delete(call: Call) -> Reply {
 
 fn page<'a>(call: &Call, instances: impl Iterator<Item = Instance<'a>>) -> Reply {
     let (sieve, mut rows) = (Sieve::of::<ServiceRegistration>(&call.query)?, Vec::new());
-    for instance in instances {
+    for instance in instances.filter(|instance| call.permissions().reads_services(&instance.namespace)) {
         if sieve.passes(|| instance)? {
             rows.push(instance);
         }

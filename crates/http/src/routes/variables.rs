@@ -1,6 +1,7 @@
 //! Variables. Their items are opened only to answer a request for one of them.
 
 use axum::http::StatusCode;
+use yurta_acl::Variable::{List, Read, Write};
 use yurta_model::{DEFAULT_NAMESPACE, Variable, VariableMeta};
 use yurta_server::{Topic, VariableError, WriteError};
 use yurta_state::{Refusal, State};
@@ -9,7 +10,7 @@ use crate::blocking::Stamp;
 use crate::call::{Call, Reply, given};
 use crate::error::{ApiError, Result};
 use crate::paging::{Page, Pair, Sieve};
-use crate::query::{Namespaces, Query};
+use crate::query::Query;
 
 const MAX_PATH_BYTES: usize = 128;
 const MAX_ITEM_BYTES: usize = 64 << 10;
@@ -25,22 +26,40 @@ enum Locking {
 /// A namespace and a path.
 type Key = (String, String);
 
-/// The variables whose paths start with `prefix`, by namespace and then path.
-pub(super) fn with_prefix<'a>(
-    state: &'a State,
-    namespaces: Namespaces<'_>,
-    prefix: &str,
-) -> Vec<&'a VariableMeta> {
-    let all = state.variables().values().map(|variable| &variable.meta);
-    all.filter(|meta| namespaces.include(&meta.namespace) && meta.path.starts_with(prefix)).collect()
+/// Those variables in the query's namespaces that the caller may list and whose paths start with `prefix`, by
+/// namespace and then path.
+pub(super) fn with_prefix<'a>(call: &Call, state: &'a State, prefix: &str) -> Vec<&'a VariableMeta> {
+    let (all, asked) =
+        (state.variables().values().map(|variable| &variable.meta), call.query.one_namespace());
+    all.filter(|meta| asked.is_none_or(|asked| asked == meta.namespace) && meta.path.starts_with(prefix))
+        .filter(|meta| call.permissions().on_variable(&meta.namespace, &meta.path, List))
+        .collect()
+}
+
+/// A lock's ID is what entitles its holder to write, so only those who may write see it.
+fn shown(call: &Call, meta: &VariableMeta) -> VariableMeta {
+    let mut meta = meta.clone();
+    if !call.permissions().on_variable(&meta.namespace, &meta.path, Write) {
+        meta.lock.iter_mut().for_each(|lock| lock.id.clear());
+    }
+    meta
+}
+
+/// The variable as the caller may see it, who may be allowed to write it and not to read it.
+fn shown_whole(call: &Call, Variable { meta, mut items }: Variable) -> Variable {
+    if !call.permissions().on_variable(&meta.namespace, &meta.path, Read) {
+        items.clear();
+    }
+    Variable { meta: shown(call, &meta), items }
 }
 
 pub(crate) async fn list(call: Call) -> Reply {
     let reply = |call: &Call, state: &State| {
         let (query, sieve) = (&call.query, Sieve::of::<VariableMeta>(&call.query)?);
-        let rows = with_prefix(state, query.namespaces(), query.prefix());
+        let rows = with_prefix(call, state, query.prefix());
         let position = |meta: &&VariableMeta| Pair(meta.namespace.clone(), meta.path.clone());
-        Page::cut(query, rows, position, |meta| sieve.passes(|| meta))?.reply(call, |meta| meta)
+        Page::cut(query, rows, position, |meta| sieve.passes(|| shown(call, meta)))?
+            .reply(call, |meta| shown(call, meta))
     };
     call.read_many([Topic::Variables], |state| state.variables().index().into(), reply).await
 }
@@ -61,7 +80,7 @@ pub(crate) async fn read(call: Call) -> Reply {
     let missing =
         || ApiError::not_found("variable", format_args!("variable {path:?} in namespace {namespace:?}"));
     let reply = |call: &Call, state: &State| {
-        call.json(&call.server()?.open(state.variables().get(&key).ok_or_else(missing)?)?)
+        call.json(&shown_whole(call, call.server()?.open(state.variables().get(&key).ok_or_else(missing)?)?))
     };
     call.read([Topic::Variable { namespace: namespace.clone(), path: path.clone() }], stamp, reply).await
 }
@@ -71,6 +90,8 @@ pub(crate) async fn put(call: Call) -> Reply {
     let Variable { meta, items } = call.body().await?;
     let namespace = call.query.text("namespace").map(str::to_owned).or(given(meta.namespace));
     let key = (namespace.unwrap_or_else(|| DEFAULT_NAMESPACE.to_owned()), call.name().to_owned());
+    call.trail.place(&key.0);
+    call.require_variable(&key.0, Write)?;
     let variable = Variable { meta: VariableMeta { lock: meta.lock, ..blank(&key).meta }, items };
     check(&variable, locking)?;
     let (server, (namespace, path)) = (call.server()?, &key);
@@ -85,7 +106,9 @@ pub(crate) async fn put(call: Call) -> Reply {
     };
     match outcome {
         Err(error) if is_conflict(&error) => conflict(&call, &key),
-        outcome => outcome.map(|stored| call.written(stored.meta.modify_index, &stored))?,
+        outcome => {
+            outcome.map(|stored| call.written(stored.meta.modify_index, &shown_whole(&call, stored)))?
+        }
     }
 }
 
@@ -131,7 +154,7 @@ fn conflict(call: &Call, key: &Key) -> Reply {
     let server = call.server()?;
     let state = server.snapshot();
     let current = state.variables().get(key).map(|sealed| server.open(sealed)).transpose()?;
-    let mut current = current.unwrap_or_else(|| blank(key));
+    let mut current = current.map_or_else(|| blank(key), |current| shown_whole(call, current));
     // A loser that took the reply for its own lock would act as the holder.
     current.meta.lock.iter_mut().for_each(|lock| lock.id.clear());
     let mut response = call.written(state.variables().index().max(1), &current)?;

@@ -80,7 +80,6 @@ async fn pending_evaluations_can_be_deleted_while_scheduling_is_paused() {
         Cluster::with(|config| config.server.default_scheduler_config.pause_eval_broker = true).await;
     let path = "operator/scheduler/configuration";
     assert_eq!(cluster.get(path).await.ok()["SchedulerConfig"]["PauseEvalBroker"], true);
-    cluster.put(path, json!({})).await.refused(501, "configuring the scheduler");
     let ids = json!({"EvalIDs": [cluster.register(job("web", 1)).await["EvalID"]]});
     assert_eq!(cluster.send("DELETE", "evaluations", ids.to_string()).await.ok()["Count"], 1);
 }

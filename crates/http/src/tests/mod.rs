@@ -1,10 +1,15 @@
 //! The routes, over a real server in a temporary folder.
 
+mod access;
+mod acl;
+mod audit;
 mod cluster;
 mod jobs;
+mod login;
 mod nodes;
 mod operating;
 mod protocol;
+mod walk;
 
 use std::net::SocketAddr;
 
@@ -20,13 +25,16 @@ use tower::ServiceExt;
 
 use super::*;
 
+#[derive(Clone)]
 struct Cluster {
     config: Arc<AgentConfig>,
     server: Server,
     log: LogFeed,
     router: Router,
     shutdown: CancellationToken,
-    _folder: TempDir,
+    /// Sent with each request.
+    token: String,
+    _folder: Arc<TempDir>,
 }
 
 struct Answer {
@@ -71,7 +79,43 @@ impl Cluster {
         let agent =
             Agent { config: Arc::clone(&config), server: Some(server.clone()), node: None, log: log.clone() };
         let router = router::router(Api::new(agent, shutdown.clone()));
-        Self { config, server, log, router, shutdown, _folder: folder }
+        Self { config, server, log, router, shutdown, token: String::new(), _folder: folder.into() }
+    }
+
+    /// A cluster with ACLs on, as its first management token sees it.
+    async fn guarded() -> Self {
+        Self::guarded_with(|_| ()).await
+    }
+
+    async fn guarded_with(adjust: impl FnOnce(&mut AgentConfig)) -> Self {
+        let cluster = Self::with(|config| {
+            (config.acl.enabled, config.acl.token_min_expiration_ttl) =
+                (true, std::time::Duration::from_nanos(1));
+            adjust(config);
+        })
+        .await;
+        cluster.holding(&cluster.put("acl/bootstrap", json!({})).await.ok())
+    }
+
+    /// The cluster as the holder of `token` sees it. Null is no token.
+    fn holding(&self, token: &Value) -> Self {
+        Self { token: token["SecretID"].as_str().unwrap_or_default().to_owned(), ..self.clone() }
+    }
+
+    /// The cluster as a new token sees it, whose one policy has these rules.
+    async fn allowing(&self, rules: &str) -> Self {
+        let name = uuid::Uuid::new_v4().to_string();
+        self.put(&format!("acl/policy/{name}"), json!({"Rules": rules})).await.ok();
+        self.holding(&self.put("acl/token", json!({"Name": "limited", "Policies": [name]})).await.ok())
+    }
+
+    async fn accessor(&self) -> String {
+        self.get("acl/token/self").await.ok()["AccessorID"].as_str().unwrap().to_owned()
+    }
+
+    async fn respond(&self, mut request: Request<Body>) -> axum::response::Response {
+        request.headers_mut().insert("x-nomad-token", self.token.parse().unwrap());
+        self.router.clone().oneshot(request).await.unwrap()
     }
 
     /// Serves an agent's API on a port of loopback.
@@ -80,6 +124,7 @@ impl Cluster {
         let (address, config) = (listener.local_addr().unwrap(), Arc::clone(&self.config));
         tokio::spawn(serve(
             vec![listener],
+            None,
             Agent { config, server, node, log: self.log.clone() },
             self.shutdown.clone(),
         ));
@@ -87,7 +132,7 @@ impl Cluster {
     }
 
     async fn request(&self, request: Request<Body>) -> Answer {
-        let (head, body) = self.router.clone().oneshot(request).await.unwrap().into_parts();
+        let (head, body) = self.respond(request).await.into_parts();
         Answer {
             status: head.status.as_u16(),
             headers: head.headers,
@@ -103,7 +148,7 @@ impl Cluster {
     /// The chunks of a reply that does not end.
     async fn open(&self, path: &str) -> BoxStream<'static, String> {
         let request = Request::get(format!("/v1/{path}")).body(Body::empty()).unwrap();
-        let response = self.router.clone().oneshot(request).await.unwrap();
+        let response = self.respond(request).await;
         assert_eq!(response.status(), 200);
         let chunks = response.into_body().into_data_stream();
         chunks.map(|chunk| String::from_utf8(chunk.unwrap().into()).unwrap()).boxed()

@@ -20,7 +20,7 @@ use super::protocol::fetch;
 use super::*;
 
 /// Connects a node, and places a service on it. Returns the allocation's ID as well.
-async fn occupied_node(cluster: &Cluster) -> (LocalNode, String) {
+pub(super) async fn occupied_node(cluster: &Cluster) -> (LocalNode, String) {
     let mut node = Node { id: NodeId::from_u128(7), name: "one".into(), ..Node::default() };
     (node.datacenter, node.node_pool) = ("dc1".into(), "default".into());
     node.drivers

@@ -39,7 +39,8 @@ fn the_manual_lists_every_route() {
 async fn what_is_not_served_is_named() {
     let cluster = Cluster::start().await;
     cluster.get("quotas").await.refused(501, "quotas");
-    cluster.get("acl/token/self").await.refused(400, "ACL support disabled");
+    cluster.get("acl/policies").await.refused(400, "ACL support disabled");
+    assert_eq!(cluster.get("acl/token/self").await.ok()["AccessorID"], "acls-disabled");
     cluster.get("jobs?region=mars").await.refused(400, "No path to region");
     cluster.send("DELETE", "jobs", ()).await.refused(405, "GET, PUT, POST");
     cluster.send("PUT", "jobs", vec![b' '; (32 << 20) + 1]).await.refused(413, "32 MiB");

@@ -53,7 +53,7 @@ fn node_id(call: &Call) -> Result<NodeId> {
     let named = call.query.read("node_id", "the whole ID of a node", |text| text.parse().ok())?;
     let own = call.api.agent.node.as_ref().map(|node| node.id);
     let state = call.server()?.snapshot();
-    let callers = call.workload.as_ref().and_then(|claims| state.allocs().get(&claims.alloc));
+    let callers = call.caller.workload().and_then(|claims| state.allocs().get(&claims.alloc));
     named
         .or(callers.map(|alloc| alloc.node_id))
         .or(own)

@@ -28,13 +28,17 @@ pub(crate) async fn list(call: Call) -> Reply {
 }
 
 pub(crate) async fn run(call: Call) -> Reply {
+    exec::serve(call, target).await
+}
+
+fn target(call: &Call) -> Result<(AllocId, Vec<String>)> {
     // Nomad's manual gives one spelling, and its clients use the other.
     let parameter = if call.query.text("allocID").is_some() { "allocID" } else { "alloc_id" };
     call.query.required(parameter)?;
     let alloc = call.query.read(parameter, "the whole ID of an allocation", |text| text.parse().ok())?;
     let alloc = alloc.unwrap_or_default();
-    let JobAction { command, args, .. } = find(&call, alloc)?;
-    exec::start(call, alloc, std::iter::once(command).chain(args).collect()).await
+    let JobAction { command, args, .. } = find(call, alloc)?;
+    Ok((alloc, std::iter::once(command).chain(args).collect()))
 }
 
 /// The action as the allocation's own version of the job has it, which is the one that its tasks run.
@@ -42,6 +46,9 @@ fn find(call: &Call, id: AllocId) -> Result<JobAction> {
     let (state, key) = (call.server()?.snapshot(), call.job_key());
     let (name, task) = (call.query.required("action")?, call.query.required("task")?);
     let alloc = allocations::find(&state, id)?;
+    if alloc.namespace != key.namespace && !call.reads(&alloc.namespace) {
+        return Err(allocations::missing(id));
+    }
     if alloc.job_key() != key {
         return Err(ApiError::invalid(format!(
             "allocation {id} is not of {key}, but of {}",

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use axum::http::StatusCode;
 use yurta_config::{AgentConfig, IdentityConfig};
-use yurta_job::{Context, Duration, Identity, Job, JobDraft, unsupported};
+use yurta_job::{Context, Duration, Identity, Job, JobDraft, Unsupported, unsupported};
 use yurta_model::NamespaceCapabilities;
 use yurta_state::State;
 
@@ -31,6 +31,7 @@ pub(super) fn locate(
     let own = &call.config().region;
     check_region(own, asked("region").or(given(region)).or(in_job).as_deref())?;
     draft.region = Some(own.clone());
+    super::permit::namespace(call, &draft)?;
     Ok(draft)
 }
 
@@ -45,11 +46,25 @@ pub(super) fn judge(config: &AgentConfig, state: &State, draft: JobDraft) -> Ver
     match yurta_job::admit(draft, &context(config)) {
         Err(rejected) => Verdict { job: Err(texts(&rejected.errors)), warnings: texts(&rejected.warnings) },
         Ok(admitted) => {
-            let warnings = [texts(&admitted.warnings), texts(&unsupported(&admitted.job))].concat();
+            let warnings = [
+                texts(&admitted.warnings),
+                texts(&lacking(state, &admitted.job)),
+                yurta_driver::config_mistakes(&admitted.job),
+            ]
+            .concat();
             let errors = forbidden(state, &admitted.job);
             Verdict { job: if errors.is_empty() { Ok(admitted.job) } else { Err(errors) }, warnings }
         }
     }
+}
+
+/// The features that the job uses and this cluster does not carry out.
+pub(super) fn lacking(state: &State, job: &Job) -> Vec<Unsupported> {
+    let oversubscribes = state.scheduler_settings().memory_oversubscription_enabled;
+    unsupported(job)
+        .into_iter()
+        .filter(|used| !(oversubscribes && used.feature == Unsupported::MEMORY_MAX))
+        .collect()
 }
 
 fn texts(items: &[impl ToString]) -> Vec<String> {
@@ -66,9 +81,10 @@ pub(super) fn refuse(errors: Vec<String>) -> ApiError {
     ApiError::invalid(errors_text(&errors))
 }
 
-/// Refuses to make a version while the operator has closed the cluster to new work.
-pub(super) fn check_open(config: &AgentConfig) -> Result<()> {
-    if config.server.default_scheduler_config.reject_job_registration {
+/// Refuses to make a version while the operator has closed the cluster to new work, except for a management token.
+pub(super) fn check_open(call: &Call) -> Result<()> {
+    let is_exempt = call.caller.token().is_some() && call.permissions().is_management();
+    if call.server()?.snapshot().scheduler_settings().reject_job_registration && !is_exempt {
         let reason = "job registration and scaling are disabled by the scheduler's `reject_job_registration`";
         return Err(ApiError::new(StatusCode::FORBIDDEN, reason));
     }

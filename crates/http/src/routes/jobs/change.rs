@@ -1,13 +1,14 @@
 //! Routes that act on a stored job.
 
-use yurta_job::{unsupported, warnings_text};
+use yurta_acl::Namespace;
+use yurta_job::warnings_text;
 use yurta_model::VersionTag;
 use yurta_model::api::{
     EvaluateRequest, RevertRequest, StabilityReply, StabilityRequest, TagReply, TagRequest,
 };
 use yurta_state::Op;
 
-use super::{admission, find, reply_to_write};
+use super::{admission, find, permit, reply_to_write};
 use crate::call::{Call, Reply};
 use crate::error::{ApiError, Result};
 
@@ -18,6 +19,9 @@ pub(crate) async fn stop(call: Call) -> Reply {
     let query = &call.query;
     // A job lives in one region, so stopping it there stops it everywhere.
     query.flag("global")?;
+    if query.flag("purge")? {
+        call.require_in(query.namespace(), Namespace::PurgeJob)?;
+    }
     let op = Op::StopJob {
         job: call.job_key(),
         purge: query.flag("purge")?,
@@ -32,7 +36,7 @@ pub(crate) async fn stop(call: Call) -> Reply {
 pub(crate) async fn revert(call: Call) -> Reply {
     let request: RevertRequest = call.body().await?;
     call.check_same("JobID", Some(&request.job_id))?;
-    admission::check_open(call.config())?;
+    admission::check_open(&call)?;
     let (job, version, state) = (call.job_key(), request.job_version, call.server()?.snapshot());
     let mut warnings = String::new();
     // The namespace may have been narrowed since the version was admitted.
@@ -41,7 +45,8 @@ pub(crate) async fn revert(call: Call) -> Reply {
         if !errors.is_empty() {
             return Err(admission::refuse(errors));
         }
-        warnings = warnings_text(unsupported(&target.spec));
+        permit::attachments(&call, &target.spec)?;
+        warnings = warnings_text(admission::lacking(&state, &target.spec));
     }
     let op = Op::RevertJob {
         job,

@@ -2,20 +2,20 @@
 
 use std::sync::Arc;
 
-use yurta_job::JobDiff;
 use serde_json::{Value, json};
 use yurta_acl::Namespace;
+use yurta_job::JobDiff;
 use yurta_model::api::{FlatJob, JobStub, JobSummary, SubmissionReply, VersionsReply};
 use yurta_model::{Index, JobKey, JobVersion};
 use yurta_server::Topic;
 use yurta_state::{JobRecord, State};
 
 use super::{find, flat};
+use crate::access::Namespaces;
 use crate::blocking::Stamp;
 use crate::call::{Call, Reply};
 use crate::error::{ApiError, Result};
 use crate::paging::{Page, Pair, Sieve};
-use crate::access::Namespaces;
 use crate::query::Query;
 use crate::routes::scopes::find_pool;
 
@@ -26,10 +26,12 @@ pub(crate) fn with_prefix<'a>(
     prefix: &str,
 ) -> Vec<&'a Arc<JobRecord>> {
     let Some(namespace) = namespaces.asked else {
-        let is_wanted = |spec: &yurta_job::Job| spec.id.starts_with(prefix) && namespaces.include(&spec.namespace);
+        let is_wanted =
+            |spec: &yurta_job::Job| spec.id.starts_with(prefix) && namespaces.include(&spec.namespace);
         return state.jobs().values().filter(|job| is_wanted(&job.current.spec)).collect();
     };
-    let (rows, is_visible) = (state.jobs().range(JobKey::new(namespace, prefix)..), namespaces.include(namespace));
+    let (rows, is_visible) =
+        (state.jobs().range(JobKey::new(namespace, prefix)..), namespaces.include(namespace));
     rows.take_while(|(key, _)| is_visible && key.namespace == namespace && key.id.starts_with(prefix))
         .map(|(_, job)| job)
         .collect()
@@ -66,7 +68,8 @@ fn page(call: &Call, state: &State, pool: Option<&str>) -> Reply {
 /// The job with only the fields that a list shows, and the rest blank. A filter over the whole of it would let
 /// somebody who may not read it find out what it holds, guess by guess.
 fn as_listed(job: &JobRecord) -> Value {
-    let stub = JobStub { meta: Some(job.current.spec.meta.clone()), ..JobStub::new(&flat(job), summarize(job)) };
+    let stub =
+        JobStub { meta: Some(job.current.spec.meta.clone()), ..JobStub::new(&flat(job), summarize(job)) };
     let (mut blank, stub) = (json!(FlatJob::default()), json!(stub));
     for (name, value) in blank.as_object_mut().into_iter().flatten() {
         if let Some(listed) = stub.get(name).filter(|listed| listed.is_boolean() == value.is_boolean()) {

@@ -60,7 +60,7 @@ pub(crate) async fn scale(call: Call) -> Reply {
     }
     let ScaleRequest { count, target, message, error, meta, job_modify_index, .. } = call.body().await?;
     call.check_same("Target.Job", Some(&target.job))?;
-    admission::check_open(call.config())?;
+    admission::check_open(&call)?;
     let count = count.map(|count| check_change(&call, &target.group, count, error)).transpose()?;
     let op = Op::ScaleJob {
         job: call.job_key(),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use yurta_acl::Namespace;
 use yurta_model::api::FlatJob;
 use yurta_model::{Allocation, DEFAULT_NAMESPACE, Deployment, JobKey};
 use yurta_server::Topic;
@@ -14,7 +15,6 @@ use super::flat;
 use super::read::with_prefix;
 use crate::call::{Call, Reply};
 use crate::paging::{Page, Sieve};
-use crate::query::Namespaces;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase", default)]
@@ -42,7 +42,8 @@ pub(crate) async fn list(call: Call) -> Reply {
     let reply = move |call: &Call, state: &State| {
         let query = &call.query;
         let (sieve, with_children) = (Sieve::of::<FlatJob>(query)?, query.flag("include_children")?);
-        let namespaces = if named.is_empty() { query.namespaces() } else { Namespaces::All };
+        let asked = call.namespaces(Namespace::ReadJob);
+        let namespaces = if named.is_empty() { asked } else { asked.regardless_of_query() };
         let mut jobs = with_prefix(state, namespaces, query.prefix());
         jobs.retain(|job| named.is_empty() || named.contains(&JobKey::of(&job.current.spec)));
         jobs.retain(|job| with_children || job.current.spec.parent_id.is_empty());

@@ -44,7 +44,9 @@ fn read_hcl(request: ParseRequest) -> Result<JobDraft> {
 
 async fn judge(call: &Call, draft: JobDraft) -> Result<Verdict> {
     let (config, state) = (Arc::clone(&call.api.agent.config), call.server()?.snapshot());
-    call.api.workers.for_input(move || Ok(admission::judge(&config, &state, draft))).await
+    let verdict = call.api.workers.for_input(move || Ok(admission::judge(&config, &state, draft))).await?;
+    verdict.job.iter().try_for_each(|job| super::permit::attachments(call, job))?;
+    Ok(verdict)
 }
 
 pub(crate) async fn validate(call: Call) -> Reply {
@@ -68,7 +70,7 @@ pub(crate) async fn register(call: Call) -> Reply {
     let request: RegisterRequest = call.body().await?;
     let config = call.config();
     let draft = admission::locate(&call, request.job, request.namespace, request.region)?;
-    admission::check_open(config)?;
+    admission::check_open(&call)?;
     let eval_priority = admission::eval_priority(config, request.eval_priority)?;
     let Verdict { job, mut warnings } = judge(&call, draft).await?;
     let source = request.submission.and_then(|source| keep_source(&config.server, source, &mut warnings));
@@ -95,6 +97,9 @@ pub(crate) async fn register(call: Call) -> Reply {
     let forecast = call.api.workers.for_input(move || telling.forecast(&state, rehearsed)).await.ok();
     let yurta = forecast.filter(|forecast| forecast.new_version.or(known) == stored);
     warnings.extend(yurta.as_ref().and_then(meta_warning));
+    // A forecast shows what the job was before, as a plan does.
+    let may_plan = call.permissions().in_namespace(&key.namespace, yurta_acl::Namespace::PlanJob);
+    let yurta = yurta.filter(|_| may_plan || call.reads(&key.namespace));
     call.written(applied.index, &JobWriteReply { yurta, ..write_reply(&applied, warnings_text(warnings)) })
 }
 

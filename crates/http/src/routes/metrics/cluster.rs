@@ -1,23 +1,30 @@
 //! A server's gauges: jobs and evaluations.
 
-use yurta_config::Telemetry;
+use yurta_acl::Namespace;
 use yurta_model::{EvalStatus, JobStatus, Timestamp};
 use yurta_state::{JobRecord, State};
 
 use super::gauges::{Gauges, count};
+use crate::call::Call;
 
-pub(super) fn collect(gauges: &mut Gauges, state: &State, settings: &Telemetry) {
-    for job in state.jobs().values() {
+pub(super) fn collect(gauges: &mut Gauges, state: &State, call: &Call) {
+    gauges.set("raft", &[], &[("appliedIndex", state.index() as f64)]);
+    // Counts of nothing would be taken for those of an empty cluster.
+    if !call.permissions().in_some_namespace(Namespace::ReadJob) {
+        return;
+    }
+    let settings = &call.config().telemetry;
+    let readable = || state.jobs().values().filter(|job| call.reads(&job.current.spec.namespace));
+    for job in readable() {
         if !(job.current.spec.dispatched && settings.disable_dispatched_job_summary_metrics) {
             summary(gauges, job);
         }
     }
     for status in [JobStatus::Pending, JobStatus::Running, JobStatus::Dead] {
-        let jobs = count(state.jobs().values(), |job| job.status == status);
+        let jobs = count(readable(), |job| job.status == status);
         gauges.set("nomad.job_status", &[], &[(status.as_str(), jobs)]);
     }
-    evaluations(gauges, state, Timestamp::now());
-    gauges.set("raft", &[], &[("appliedIndex", state.index() as f64)]);
+    evaluations(gauges, state, call, Timestamp::now());
 }
 
 fn summary(gauges: &mut Gauges, job: &JobRecord) {
@@ -40,10 +47,11 @@ fn summary(gauges: &mut Gauges, job: &JobRecord) {
     }
 }
 
-fn evaluations(gauges: &mut Gauges, state: &State, now: Timestamp) {
-    let blocked = count(state.open_evals(), |eval| eval.status == EvalStatus::Blocked);
+fn evaluations(gauges: &mut Gauges, state: &State, call: &Call, now: Timestamp) {
+    let open = || state.open_evals().filter(|eval| call.reads(&eval.namespace));
+    let blocked = count(open(), |eval| eval.status == EvalStatus::Blocked);
     gauges.set("nomad.blocked_evals", &[], &[("total_blocked", blocked)]);
-    let pending = || state.open_evals().filter(|eval| eval.status == EvalStatus::Pending);
+    let pending = || open().filter(|eval| eval.status == EvalStatus::Pending);
     let (delayed, due): (Vec<_>, Vec<_>) = pending().partition(|eval| eval.wait_until > Some(now));
     // One evaluation of each job is ready, and the job's others are pending behind it.
     let ready = due.iter().map(|eval| eval.job_key()).collect::<std::collections::BTreeSet<_>>().len();

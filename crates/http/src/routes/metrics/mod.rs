@@ -10,7 +10,6 @@ use axum::http::StatusCode;
 use yurta_model::api::NodeReadings;
 
 use self::gauges::Gauges;
-use crate::Agent;
 use crate::call::{Call, Compressible, Reply, typed};
 use crate::error::ApiError;
 
@@ -29,7 +28,7 @@ pub(crate) async fn metrics(call: Call) -> Reply {
         None => None,
     };
     let reply = move |call: Call| {
-        let gauges = collect(&call.api.agent, readings);
+        let gauges = collect(&call, readings);
         if !for_prometheus {
             return call.json(&gauges.summary(jiff::Timestamp::now()));
         }
@@ -40,10 +39,12 @@ pub(crate) async fn metrics(call: Call) -> Reply {
     Arc::clone(&call.api).workers.for_list(move || reply(call)).await
 }
 
-fn collect(agent: &Agent, readings: Option<NodeReadings>) -> Gauges {
+/// Whatever is about a job is left out unless the caller may read the job.
+fn collect(call: &Call, readings: Option<NodeReadings>) -> Gauges {
+    let agent = &call.api.agent;
     let (mut gauges, state) = (Gauges::new(&agent.config), agent.server.as_ref().map(|it| it.snapshot()));
     if let Some(state) = &state {
-        cluster::collect(&mut gauges, state, &agent.config.telemetry);
+        cluster::collect(&mut gauges, state, call);
     }
     if let Some(readings) = readings {
         let is_connected = agent.node.as_ref().is_some_and(|node| node.is_connected());
@@ -52,7 +53,7 @@ fn collect(agent: &Agent, readings: Option<NodeReadings>) -> Gauges {
             Some(node) => (node.status.as_str(), Some(node.scheduling_eligibility.as_str())),
             None => (if is_connected { "ready" } else { "disconnected" }, None),
         };
-        node::collect(&mut gauges, &readings, standing, &agent.config.telemetry);
+        node::collect(&mut gauges, &readings, standing, call);
     }
     gauges
 }
