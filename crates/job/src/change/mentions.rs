@@ -25,8 +25,22 @@ impl Mentions {
         mentions
     }
 
+    /// The variables that a template's output refers to, as a script would. One that it only defines is left out.
+    pub(super) fn passed_on_by(template: &yurta_template::Template) -> Self {
+        let mut mentions = Self::default();
+        for text in template.verbatim() {
+            mentions.scan(text, |before| before.ends_with(['$', '{', '"', '\'', '%', '.', '!']));
+        }
+        mentions
+    }
+
+    /// Whether `other` names no key that this does not.
+    pub(super) fn covers(&self, other: &Self) -> bool {
+        self.computed || (!other.computed && other.names.is_subset(&self.names))
+    }
+
     /// Adds the names in `text` whose preceding text `counts`.
-    pub(super) fn scan(&mut self, text: &str, counts: impl Fn(&str) -> bool) {
+    fn scan(&mut self, text: &str, counts: impl Fn(&str) -> bool) {
         for (at, _) in text.match_indices(STEM) {
             let (before, after) = (&text[..at], &text[at + STEM.len()..]);
             if !counts(before) {

@@ -2,22 +2,25 @@
 
 use yurta_template::Delimiters;
 
+use super::mentions::Mentions;
 use crate::{ChangeMode, Effect, Template};
 
 /// New text reaches a task without a restart only if the task is told and reads it from the file.
 pub(crate) fn template_text(old: Option<&Template>, new: Option<&Template>) -> Effect {
     let (Some(old), Some(new)) = (old, new) else { return Effect::Restart };
-    let same_output = || old.parse().is_ok_and(|old| new.parse().is_ok_and(|new| old.same_as(&new)));
+    if old.embedded_tmpl == new.embedded_tmpl {
+        return Effect::InPlace;
+    }
     let reloads = |template: &Template| {
         template.change_mode != ChangeMode::Noop && template.on_new_data() == Effect::Reload
     };
-    if old.embedded_tmpl == new.embedded_tmpl || same_output() {
-        Effect::InPlace
-    } else if reloads(old) && reloads(new) {
-        Effect::Reload
-    } else {
-        Effect::Restart
+    let parsed = [old, new].map(|template| template.parse().ok());
+    if matches!(&parsed, [Some(old), Some(new)] if old.same_as(new)) {
+        return Effect::InPlace;
     }
+    // The process may have been started with an earlier value of a key that the text did not name until now.
+    let [known, named] = parsed.map(|parsed| parsed.as_ref().map(Mentions::passed_on_by).unwrap_or_default());
+    if reloads(old) && reloads(new) && known.covers(&named) { Effect::Reload } else { Effect::Restart }
 }
 
 impl Template {

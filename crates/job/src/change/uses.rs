@@ -94,9 +94,7 @@ impl Uses {
                 let env = parsed.env_use();
                 read.computed = env.computed;
                 env.names.iter().for_each(|name| read.add_variable(name));
-                for text in parsed.verbatim() {
-                    passed_on.scan(text, |before| before.ends_with(['$', '{', '"', '\'', '%', '.', '!']));
-                }
+                passed_on = Mentions::passed_on_by(&parsed);
             }
             _ => read.computed = true,
         }

@@ -31,6 +31,6 @@ fn a_template_blocks_only_if_it_reads_from_another_system() {
     let reading = |data: &str| {
         unsupported(&job("", "", &format!("template {{\ndestination = \"a\"\ndata = {data:?}\n}}")))
     };
-    assert_eq!(reading(r#"{{ nomadVar "a" }}"#), []);
-    assert_eq!(reading(r#"{{ key "a" }}"#)[0].feature, "Consul data in templates");
+    assert_eq!(reading(r#"{{nomadVar "a"}}"#), []);
+    assert_eq!(reading(r#"{{key "a"}}"#)[0].feature, "Consul data in templates");
 }

@@ -4,6 +4,7 @@ mod attachments;
 mod batch;
 mod constraints;
 mod deployments;
+mod edits;
 mod evaluations;
 mod failures;
 mod placement;

@@ -19,6 +19,9 @@ fn every_plan_keeps_the_rules_and_every_job_converges() {
         cluster.rng = StdRng::seed_from_u64(seed);
         let mut job = if seed % 4 == 0 { batch(3).retrying(1) } else { service(3) };
         job.task_groups.push(TaskGroup { name: "api".into(), ..job.task_groups[0].clone() });
+        // With a task to spare, a new command restarts the other instead of replacing the allocation.
+        let spared = Task { name: "side".into(), ..job.task_groups[1].tasks[0].clone() };
+        job.task_groups[1].tasks.push(spared);
         (1..=3).for_each(|number| cluster.join(racked_node(number)));
         cluster.register(&job);
         for _ in 0..EVENTS {

@@ -79,7 +79,7 @@ pub(crate) struct History {
     /// The job's ID or a prefix of it
     job: String,
     /// Show how each version differs from the one before
-    #[arg(long = "p", conflicts_with_all = ["Format", "full"])]
+    #[arg(long = "p", conflicts_with = "Format")]
     diffs: bool,
     /// With -p, compare with the version that has this tag
     #[arg(long, value_name = "TAG", requires = "diffs", conflicts_with = "diff_version")]
@@ -103,10 +103,13 @@ impl History {
     pub(super) async fn run(self, session: &Session) -> Exit {
         let (client, id) = lookup::job(&session.client, &self.job).await?;
         if self.format.is_data() || self.full {
-            return match self.version {
-                Some(version) => self.format.print(&raw_version(&client, &id, version).await?),
-                None => self.format.print(&raw_versions(&client, &id).await?),
+            let code = match self.version {
+                Some(version) => self.format.print(&raw_version(&client, &id, version).await?)?,
+                None => self.format.print(&raw_versions(&client, &id).await?)?,
             };
+            if !self.diffs {
+                return Ok(code);
+            }
         }
         let call = client.job_versions(&id, self.diffs).maybe("diff_tag", self.diff_tag);
         let call = self.values.ask(call.param("effects", true));
