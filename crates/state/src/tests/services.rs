@@ -43,11 +43,14 @@ fn a_lost_allocation_leaves_the_catalog_and_cannot_come_back() {
 #[test]
 fn an_allocation_cannot_take_over_the_instance_of_another() {
     let mut cluster = Cluster::new();
-    let [owner, other] = ["web", "other"].map(|id| cluster.launch(job(id, 1)));
+    let owner = cluster.launch(job("web", 1));
+    cluster.write(register(job("other", 1)));
+    let other = cluster.new_alloc("other", 100, None);
+    cluster.write(cluster.placing(other.clone()));
     cluster.write(offering(owner, "real", &["api"]));
     let mut posing = offering(owner, "false", &["api"]);
     if let Op::ReportAllocs { reports, .. } = &mut posing {
-        reports[0].id = other;
+        reports[0].id = other.id;
     }
     cluster.write(posing);
     assert_eq!(catalog(&cluster, None), ["api:real"]);
