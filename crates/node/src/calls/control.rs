@@ -93,7 +93,8 @@ pub(super) async fn exec(
         Ok((_, run)) => run,
         Err(fault) => return refuse(channel, fault).await,
     };
-    tracing::info!(alloc = %alloc.id, task, ?command, "running a command in a task");
+    // Arguments may hold secrets.
+    tracing::info!(alloc = %alloc.id, task, program = command.first(), "running a command in a task");
     let (mut reader, mut writer) = channel.split();
     writer.send(&Reply::Ok(())).await?;
     let ((input, inputs), (outputs, mut output)) = (mpsc::channel(EXEC_QUEUE), mpsc::channel(EXEC_QUEUE));
