@@ -48,7 +48,9 @@ pub enum AuthError {
 
 /// The permissions of each set of policies in use, as of one index of the policies.
 #[derive(Default)]
-pub(crate) struct Authority(Mutex<(Index, HashMap<BTreeSet<String>, Arc<Permissions>>)>);
+pub(crate) struct Authority(Mutex<(Index, ByPolicies)>);
+
+type ByPolicies = HashMap<BTreeSet<String>, Arc<Permissions>>;
 
 impl Authority {
     fn permissions(&self, acl: &AclTables, names: &BTreeSet<String>) -> Arc<Permissions> {

@@ -59,7 +59,7 @@ pub enum AclOp {
     UpdateToken(AclToken),
     /// By accessor. One that is already gone is passed over.
     DeleteTokens(Vec<String>),
-    PutAuthMethod(AuthMethod),
+    PutAuthMethod(Box<AuthMethod>),
     /// Also deletes its binding rules.
     DeleteAuthMethod(String),
     PutBindingRule(BindingRule),

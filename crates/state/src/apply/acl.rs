@@ -25,7 +25,7 @@ impl Write<'_> {
                     self.state.indexes.secrets.track(&token, false);
                 }
             }
-            AclOp::PutAuthMethod(method) => self.put_auth_method(method)?,
+            AclOp::PutAuthMethod(method) => self.put_auth_method(*method)?,
             AclOp::DeleteAuthMethod(name) => {
                 remove(&mut acl.auth_methods, "ACL auth method", &name, index)?;
                 for rule in acl.binding_rules.clone().values().filter(|rule| rule.auth_method == name) {

@@ -67,7 +67,9 @@ fn a_token_follows_its_role_by_id_and_keeps_its_secret_and_its_end() {
 fn binding_rules_go_with_their_auth_method() {
     let mut cluster = Cluster::new();
     let method = |name: &str| {
-        acl(AclOp::PutAuthMethod(AuthMethod { name: name.into(), default: true, ..AuthMethod::default() }))
+        acl(AclOp::PutAuthMethod(
+            AuthMethod { name: name.into(), default: true, ..AuthMethod::default() }.into(),
+        ))
     };
     let rule = || {
         acl(AclOp::PutBindingRule(BindingRule {

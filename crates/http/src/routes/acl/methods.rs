@@ -45,7 +45,7 @@ pub(crate) async fn put(call: Call) -> Reply {
         method.config.oidc_client_secret = stored.filter(|secret| !secret.0.is_empty()).ok_or_else(none)?;
     }
     check_method(&mut method, &super::lifetimes(&call))?;
-    super::write(&call, AclOp::PutAuthMethod(method), |acl| redacted(acl, &name)).await
+    super::write(&call, AclOp::PutAuthMethod(method.into()), |acl| redacted(acl, &name)).await
 }
 
 fn check_supported(method: &AuthMethod, body: &Map<String, Value>) -> Result<()> {
