@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::{Change, DiffKind, Effect, JobDiff, compare, group_effect};
+use crate::{Change, DiffKind, Effect, JobDiff, OnChange, compare};
 
 /// Each case is `old -> new => effect`, with the two texts put into a job by `wrap`.
 fn effects(cases: &str, wrap: impl Fn(&str) -> Job) {
@@ -11,12 +11,11 @@ fn effects(cases: &str, wrap: impl Fn(&str) -> Job) {
         let (old, new) = (wrap(old), wrap(new));
         for (old, new) in [(&old, &new), (&new, &old)] {
             let comparison = compare(old, new);
-            assert_eq!(comparison.group_effect("g").to_string(), expected, "{case}");
-            assert_eq!(group_effect(old, new, "g"), comparison.group_effect("g"), "{case}");
+            assert_eq!(comparison.group("g", OnChange::Minimal).effect.to_string(), expected, "{case}");
             assert_eq!(comparison.is_empty(), expected == "untouched", "{case}");
             assert_eq!(
                 comparison.is_empty(),
-                JobDiff::for_plan(Some(old), new).kind == DiffKind::None,
+                JobDiff::for_plan(Some(old), new, OnChange::Minimal).kind == DiffKind::None,
                 "{case}"
             );
         }
@@ -30,7 +29,7 @@ fn edits_of_a_job() {
         datacenters = ["a", "b"] -> datacenters = ["b", "a"] => untouched
         datacenters = ["a"] -> datacenters = ["a", "b"] => in place
         -> priority = 60 => in place
-        -> meta { a = "" } => restart
+        -> meta { a = "" } => in place
     "#;
     effects(cases, |text| job(text, "", ""));
 }
@@ -66,7 +65,7 @@ fn edits_of_a_task() {
         -> resources { cpu = 200 } => replace
         -> lifecycle { hook = "prestart" } => replace
     "#;
-    effects(cases, |text| job("", "", text));
+    effects(cases, |text| job("", SIBLING, text));
 }
 
 #[test]
@@ -74,6 +73,9 @@ fn edits_of_templates() {
     let cases = r#"
         x one signal -> x two signal => reload
         x one restart -> x two restart => restart
+        x one noop -> x two noop => restart
+        x one restart -> x {{/*note*/}}one restart => in place
+        x {{ signal -> x one signal => reload
         x one signal -> x two restart => restart
         x one signal -> x one signal, y one signal => restart
         x one signal, y one signal -> y one signal, x one signal => restart
@@ -82,7 +84,7 @@ fn edits_of_templates() {
         let [file, data, mode] = words.split_whitespace().collect::<Vec<_>>()[..] else { panic!("{words}") };
         format!("template {{ destination = {file:?}; data = {data:?}; change_mode = {mode:?} }}")
     };
-    effects(cases, |text| job("", "", &text.split(',').map(template).collect::<String>()));
+    effects(cases, |text| job("", SIBLING, &text.split(',').map(template).collect::<String>()));
 }
 
 #[test]
@@ -105,7 +107,8 @@ fn a_number_is_the_same_with_a_point() {
 fn an_edit_reaches_only_its_own_task_and_group() {
     let with =
         |in_task| job(r#"group "h" { task "t" { driver = "x" } }"#, r#"task "u" { driver = "x" }"#, in_task);
-    let comparison = compare(&with(r#"env { LOG = "info" }"#), &with(r#"env { LOG = "debug" }"#));
+    let (old, new) = (with(r#"env { LOG = "info" }"#), with(r#"env { LOG = "debug" }"#));
+    let comparison = compare(&old, &new);
     let change = Change {
         path: "group[g].task[t].env.LOG".to_owned(),
         field: "env.LOG".to_owned(),
@@ -117,26 +120,19 @@ fn an_edit_reaches_only_its_own_task_and_group() {
         effect: Effect::Restart,
     };
     assert_eq!(comparison.changes, [change]);
-    assert_eq!(
-        (comparison.task_effect("g", "u"), comparison.group_effect("h")),
-        (Effect::None, Effect::None)
-    );
-    assert_eq!(compare(&with(""), &with("leader = true")).task_effect("g", "u"), Effect::Replace);
+    assert_eq!(comparison.task("g", "t").fields(), ["env.LOG"]);
+    assert_eq!(comparison.task("g", "u").effect, Effect::None);
+    assert_eq!(comparison.group("h", OnChange::Minimal).effect, Effect::None);
+    let (old, new) = (with(""), with("leader = true"));
+    assert_eq!(compare(&old, &new).group("g", OnChange::Minimal).tasks[1].effect, Effect::Replace);
 }
 
 #[test]
-fn meta_restarts_only_the_tasks_that_see_another_value() {
-    let with = |in_job| job(in_job, r#"task "u" { driver = "x" }"#, "meta { a = 0 }");
-    let comparison = compare(&with("meta { a = 1 }"), &with("meta { a = 2 }"));
-    assert_eq!(
-        (comparison.task_effect("g", "t"), comparison.task_effect("g", "u")),
-        (Effect::InPlace, Effect::Restart)
-    );
-    assert_eq!(comparison.changes[0].effect, Effect::Restart);
-    assert_eq!(
-        group_effect(&job("meta { a = 1 }", "", ""), &job("", "meta { a = 1 }", ""), "g"),
-        Effect::InPlace
-    );
+fn a_block_that_neither_job_has_is_not_in_the_diff() {
+    let (old, new) = (job("", "", ""), job("", "", "resources { cpu = 200 }"));
+    let diff = JobDiff::for_plan(Some(&old), &new, OnChange::Minimal);
+    let fields = &diff.task_groups[0].tasks[0].objects[0].fields;
+    assert!(fields.iter().any(|it| it.name == "CPU") && fields.iter().all(|it| it.name != "NUMA"));
 }
 
 #[test]
@@ -145,7 +141,7 @@ fn a_plan_is_in_nomads_form() {
     let new = job("", "count = 3", r#"env { A = 2; B = 1 } config { image = "x"; args = ["b"] }"#);
     let field =
         |kind, name, old, new| json!({"Type": kind, "Name": name, "Old": old, "New": new, "Annotations": []});
-    let group = json!(JobDiff::for_plan(Some(&old), &new))["TaskGroups"][0].take();
+    let group = json!(JobDiff::for_plan(Some(&old), &new, OnChange::Minimal))["TaskGroups"][0].take();
     assert_eq!(group["Fields"][0]["Annotations"], json!(["forces create"]));
     let config = [field("Edited", "args[0]", "a", "b"), field("None", "image", "x", "x")];
     let task = json!({
@@ -163,7 +159,8 @@ fn a_plan_is_in_nomads_form() {
 #[test]
 fn annotations_follow_the_effect() {
     let (old, new) = (job("", "", ""), job("", "", r#"kill_timeout = "9s""#));
-    let annotations = |old| JobDiff::for_plan(old, &new).task_groups[0].tasks[0].annotations.clone();
+    let annotations =
+        |old| JobDiff::for_plan(old, &new, OnChange::Minimal).task_groups[0].tasks[0].annotations.clone();
     assert_eq!(annotations(Some(&old)), ["forces in-place update"]);
     assert_eq!(annotations(None), ["forces create"]);
     assert_eq!(JobDiff::between(Some(&old), None, true).task_groups[0].kind, DiffKind::Deleted);

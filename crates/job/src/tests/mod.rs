@@ -1,6 +1,8 @@
 //! Tests of the crate as its users see it: from a job file to a stored job and its changes.
 
 mod change;
+mod effects;
+mod hcl_writer;
 mod parse;
 mod properties;
 mod resolve;
@@ -13,6 +15,9 @@ use crate::{Context, Job, JobDraft, Parsed, admit, parse_hcl, parse_json};
 
 /// A job that uses most blocks of the jobspec.
 const SHOP: &str = include_str!("shop.nomad.hcl");
+
+/// A second task, which a restart of `t` spares.
+const SIBLING: &str = r#"task "u" { driver = "docker" }"#;
 
 /// A job `j` with a group `g` and a task `t`, and the given text inside each.
 ///

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::*;
 use crate::schema::{Misfit, Node, Shape, Slot, View};
-use crate::{DiffKind, Duration, Effect, JobDiff, compare, resolve, validate};
+use crate::{DiffKind, Duration, Effect, JobDiff, OnChange, compare, resolve, validate};
 
 const TEXTS: [&str; 8] = ["a", "bridge", "grüß", "${a}-${x", "../..", "default", "SIGHUP", "80"];
 const NUMBERS: [i64; 7] = [0, 1, 2, 300, 65535, -1, i64::MAX];
@@ -71,6 +71,24 @@ fn a_job_survives_json_and_msgpack() {
 }
 
 #[test]
+fn a_job_survives_a_job_file_in_hcl_or_json() {
+    let read = |text: &str| resolve(draft(text), &Context::default()).unwrap();
+    for (seed, mut job) in jobs().chain([(u64::MAX, admitted(SHOP))]) {
+        for group in &mut job.task_groups {
+            // HCL spells the type of a scaling policy in other ways.
+            group.scaling.iter_mut().for_each(|policy| policy.kind = "horizontal".into());
+            group.tasks.iter_mut().for_each(|task| task.scaling_policies.clear());
+        }
+        let hcl = hcl_writer::write(&job);
+        let job = read(&hcl);
+        for text in [hcl_writer::write(&job), json!({"Job": draft(&hcl)}).to_string(), json!(job).to_string()]
+        {
+            assert_eq!(compare(&job, &read(&text)).changes, [], "seed {seed}");
+        }
+    }
+}
+
+#[test]
 fn resolving_is_idempotent_and_validation_never_panics() {
     let context = Context::default();
     for (seed, job) in jobs() {
@@ -96,7 +114,11 @@ fn a_job_equals_itself_in_any_meaningless_order() {
             group.services.iter_mut().for_each(|service| service.checks.reverse());
         }
         assert_eq!(compare(&job, &reversed).changes, [], "seed {seed}");
-        assert_eq!(JobDiff::for_plan(Some(&job), &reversed).kind, DiffKind::None, "seed {seed}");
+        assert_eq!(
+            JobDiff::for_plan(Some(&job), &reversed, OnChange::Minimal).kind,
+            DiffKind::None,
+            "seed {seed}"
+        );
     }
 }
 
@@ -131,6 +153,10 @@ fn an_edit_of_any_one_field_is_noticed() {
         assert_eq!(comparison.is_empty(), old == new, "field {position}");
         assert_eq!(JobDiff::between(Some(&old), Some(&new), false).kind == DiffKind::None, old == new);
         assert!(comparison.changes.iter().all(|change| change.effect > Effect::None), "{comparison:?}");
+        let reached =
+            |group: &crate::TaskGroup| comparison.group(&group.name, OnChange::Minimal).effect > Effect::None;
+        let is_regrouped = old.task_groups.len() != new.task_groups.len();
+        assert_eq!(is_regrouped || new.task_groups.iter().any(reached), old != new, "field {position}");
         noticed += usize::from(old != new);
     }
     assert!(noticed > 300, "{noticed}");
