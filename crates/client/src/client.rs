@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use reqwest::header::{HOST, HeaderValue};
+use reqwest::header::{HOST, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, RequestBuilder, Response, Url};
 
 use crate::transport::Transport;
@@ -22,6 +22,7 @@ pub struct Client {
     http_auth: Option<String>,
     region: Option<String>,
     namespace: Option<String>,
+    headers: HeaderMap,
 }
 
 impl Client {
@@ -33,6 +34,7 @@ impl Client {
             http_auth: config.http_auth.clone(),
             region: config.region.clone(),
             namespace: config.namespace.clone(),
+            headers: HeaderMap::new(),
         })
     }
 
@@ -44,6 +46,16 @@ impl Client {
     /// A client whose calls are forwarded to `region`.
     pub fn in_region(&self, region: impl Into<String>) -> Self {
         Self { region: Some(region.into()), ..self.clone() }
+    }
+
+    /// A client whose calls also carry this header.
+    pub fn with_header(mut self, name: &str, value: &str) -> Result<Self> {
+        let (Ok(key), Ok(mut value)) = (HeaderName::try_from(name), HeaderValue::from_str(value)) else {
+            return Err(Error::Config(format!("the header {name:?} has characters that no header has")));
+        };
+        value.set_sensitive(true);
+        self.headers.append(key, value);
+        Ok(self)
     }
 
     /// The namespace of its calls, if one was chosen.
@@ -69,7 +81,7 @@ impl Client {
                 url.query_pairs_mut().append_pair(key, value);
             }
         }
-        let mut request = self.transport.http.request(method, url);
+        let mut request = self.transport.http.request(method, url).headers(self.headers.clone());
         if let Some(token) = &self.token {
             request = request.header("X-Nomad-Token", token);
         }

@@ -3,6 +3,7 @@
 pub(crate) mod acl;
 mod cluster;
 mod job;
+mod json;
 pub(crate) mod operating;
 mod scheduling;
 mod scope;
