@@ -30,6 +30,8 @@ fn job(colour: &str, conf: &str, before: &str, in_app: &str) -> String {
           update {{
             min_healthy_time = "1s"
             healthy_deadline = "15s"
+            # The rollout fails at the first unhealthy allocation.
+            progress_deadline = "0s"
             auto_revert      = true
           }}
           group "web" {{
@@ -168,5 +170,5 @@ fn a_reload_that_cannot_be_rendered_is_reverted_without_touching_the_process() {
     wait_rollout(&agent, 2, "successful");
     assert_eq!((agent.cat(&alloc, "alloc/story").as_str(), alive(app)), ("start red one\n", true));
     assert!(last_message(&agent, &alloc, "Reloading").starts_with("Job version 1 changed template"));
-    assert!(last_message(&agent, &alloc, "Reload Failed").contains("many"));
+    assert!(last_message(&agent, &alloc, "Reload Failed").contains("local/conf"));
 }

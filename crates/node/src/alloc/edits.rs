@@ -72,12 +72,14 @@ impl TaskRecord {
 
     /// Takes on an edit in place of any earlier one. The task's runner does the rest.
     fn take_on(&mut self, edit: Option<Edit>, version: u64) {
-        let is_news = edit != self.edit;
+        // A reload that never ended may be what the task died of, even if this edit names the same fields.
+        let is_news = edit.is_some() && (edit != self.edit || self.mid_reload);
         self.edit = edit;
         let has_run = self.state.started_at.is_some() || self.state.restarts > 0;
-        let Some(event) = self.edit.as_ref().and_then(|edit| edit.event(version)) else { return };
         if is_news && has_run && !self.is_dead() {
-            self.log(event);
+            if let Some(event) = self.edit.as_ref().and_then(|edit| edit.event(version)) {
+                self.log(event);
+            }
             // Earlier failures were those of another spec, which this edit may well be mending.
             (self.not_before, self.attempts) = (None, Default::default());
             if self.needs_restart() {

@@ -67,8 +67,9 @@ fn may_start(record: &Record, task: &Task) -> bool {
 }
 
 fn poststop_order(record: &Record) -> Order {
-    let never_ran = before_poststop(record).all(|(_, it)| it.state.started_at.is_none());
-    if record.discarded || (record.is_unwanted() && never_ran) {
+    // A start that was only prepared counts, as in Nomad.
+    let never_began = record.attached_at.is_none();
+    if record.discarded || (record.is_unwanted() && never_began) {
         Order::Stop(Cause::Unwanted)
     } else if !record.in_doubt && before_poststop(record).all(|(_, it)| it.is_dead()) {
         Order::Run

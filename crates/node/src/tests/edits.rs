@@ -1,9 +1,10 @@
 use yurta_job::{
-    ChangeMode, Duration, HealthCheck, JobKind, Service, ServiceProvider, Task, Template, UpdateStrategy,
+    ChangeMode, Duration, HealthCheck, Hook, JobKind, Service, ServiceProvider, Task, Template,
+    UpdateStrategy,
 };
-use yurta_model::{AllocReport, ClientStatus, DeploymentId, WaitingValue};
+use yurta_model::{AllocReport, DeploymentId, WaitingValue};
 
-use super::rig::{Rig, pass, story, task};
+use super::rig::{Rig, hooked, pass, story, task};
 
 const NOTHING: [&str; 0] = [];
 const RESTART_OF_APP: [&str; 2] = ["SIGINT app", "start app"];
@@ -178,7 +179,30 @@ async fn a_start_that_waits_for_data_gives_way_to_an_edit_or_a_stop() {
     rig.assign().await;
     assert_eq!(rig.journal().await, ["start app"]);
 
-    let mut rig = two_tasks(|rig| set_template(rig, NEVER_ANSWERED)).await;
+    let mut rig = Rig::new(JobKind::Service, vec![task("app"), hooked("last", Hook::Poststop, false)]);
+    set_template(&mut rig, NEVER_ANSWERED);
+    rig.start("boot").await;
+    rig.connect().await;
+    rig.assign().await;
+    assert_eq!(rig.journal().await, NOTHING);
     rig.stop().await;
-    assert!(!story(&rig.status(ClientStatus::Complete).await, "app").contains(&"Started"));
+    assert_eq!(rig.journal().await, ["start last"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_revert_cuts_short_the_delay_of_a_task_that_died_in_mid_reload() {
+    let mut rig = two_tasks(|rig| {
+        set_template(rig, "one");
+        let policy = &mut app(rig).restart_policy;
+        (policy.attempts, policy.delay) = (1, Duration::from_secs(300));
+    })
+    .await;
+    set_template(&mut rig, NEVER_ANSWERED);
+    rig.assign().await;
+    pass(1).await;
+    rig.run("app").exit(1);
+    assert_eq!(rig.journal().await, NOTHING);
+    set_template(&mut rig, "one");
+    rig.assign().await;
+    assert_eq!(rig.journal().await, ["start app"]);
 }
