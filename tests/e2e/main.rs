@@ -1,5 +1,9 @@
 //! End-to-end tests: the real binary, on loopback, as any user.
 
+#![cfg(test)]
+
+mod acl_commands;
+mod acl;
 mod agent;
 mod artifacts;
 mod changes;
@@ -7,10 +11,12 @@ mod crashes;
 mod identity;
 mod jobs;
 mod operating;
+mod plans;
 mod services;
 mod stored;
 mod tasks;
 mod templates;
+mod tls;
 mod up;
 
 use yurta_testkit::AgentBuilder;

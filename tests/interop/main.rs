@@ -1,8 +1,9 @@
 //! Tests that need root, Docker or other people's programs: `cargo test --test interop`.
 //!
-//! They need `docker` with a running engine, `/bin/busybox` (static), `docker-registry`, `git`, `openssl`,
-//! `perl`, `setpriv` and
-//! `nomad` on the `PATH`, and they fail if one is missing. No image is pulled from outside the machine.
+//! They need a running Docker engine, `nomad` on the `PATH`, and the Debian packages that `.ci/run` lists. They fail
+//! if one is missing. No image is pulled from outside the machine.
+
+#![cfg(test)]
 
 mod artifacts;
 mod changes;
