@@ -74,8 +74,12 @@ pub(crate) fn status(full: FullEvaluation, allocs: Vec<AllocStub>, view: &View) 
 
 fn failures(eval: &Evaluation, view: &View) -> String {
     let waiting = eval.blocked_eval.filter(|_| !eval.failed_tg_allocs.is_empty());
-    let waiting = waiting
-        .map(|id| format!("\nEvaluation \"{}\" will place the rest when a node can take it", view.id(id)));
+    let waiting = waiting.map(|id| {
+        format!(
+            "\nEvaluation \"{}\" waits to place the rest, until these reasons no longer hold",
+            view.id(id)
+        )
+    });
     placement::failures(&eval.failed_tg_allocs) + &waiting.unwrap_or_default()
 }
 

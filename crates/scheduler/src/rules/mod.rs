@@ -5,6 +5,7 @@ mod version;
 
 use std::fmt;
 
+use wildmatch::WildMatchPattern;
 use yurta_job::{Constraint, Job, Network, Operator, Port, TaskGroup, Volume};
 use yurta_model::{ALL_POOL, Node, NodeAddress};
 
@@ -100,7 +101,11 @@ impl<'a> Rules<'a> {
     /// Whether the node is in the job's pool and one of its datacenters.
     pub(crate) fn reaches(&self, node: &Node) -> bool {
         (self.job.node_pool == ALL_POOL || self.job.node_pool == node.node_pool)
-            && self.job.datacenters.iter().any(|pattern| matches_glob(pattern, &node.datacenter))
+            && self
+                .job
+                .datacenters
+                .iter()
+                .any(|pattern| WildMatchPattern::<'*', '\0'>::new(pattern).matches(&node.datacenter))
     }
 
     /// Whether an allocation may go on running on `node`. A driver that is unwell for a moment evicts nothing.
@@ -168,13 +173,4 @@ pub(crate) fn addresses<'n>(
     let networks = node.node_resources.node_networks.iter();
     let all = networks.flat_map(|network| network.addresses.iter().map(|it| (network.device.as_str(), it)));
     all.filter(move |(_, address)| name.as_deref() == Some(&address.alias))
-}
-
-/// `*` stands for any run of characters.
-fn matches_glob(pattern: &str, text: &str) -> bool {
-    let mut pieces = pattern.split('*');
-    let Some(rest) = pieces.next().and_then(|first| text.strip_prefix(first)) else { return false };
-    let Some(last) = pieces.next_back() else { return rest.is_empty() };
-    let rest = pieces.try_fold(rest, |rest, piece| rest.split_once(piece).map(|(_, after)| after));
-    rest.is_some_and(|rest| rest.ends_with(last))
 }
