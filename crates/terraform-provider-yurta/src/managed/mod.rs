@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::{Value as Json, json};
-use yurta_client::{Call, Client, Error};
+use yurta_client::{Call, Client, Error, StatusCode};
 
 use crate::diagnostic::{Diagnostic, Result};
 use crate::field::{self, Field, History, Mode};
@@ -20,6 +20,8 @@ use crate::value::Value;
 /// A region that is not the authoritative one learns of some writes a moment later.
 const READ_BACK_TRIES: u32 = 20;
 const READ_BACK_PAUSE: Duration = Duration::from_millis(250);
+
+const LAST_REPLY_WAIT: Duration = Duration::from_secs(5);
 
 /// The declaration of a resource. By default its objects are at `ROUTE/id`, and are named by `name`.
 pub(crate) trait Kind: Send + Sync {
@@ -35,6 +37,11 @@ pub(crate) trait Kind: Send + Sync {
     /// Checks what the fields alone cannot. Any part of `config` may be unknown.
     fn check(_config: &Value) -> std::result::Result<(), String> {
         Ok(())
+    }
+
+    /// Adapts a state that hashicorp/nomad may have written.
+    fn upgrade(stored: Value) -> Value {
+        stored
     }
 
     /// The ID that a configuration gives a new object, unless the cluster makes it up.
@@ -87,6 +94,10 @@ impl<K: Kind> Resource for Managed<K> {
         K::check(config).map_err(invalid::<K>)
     }
 
+    fn upgrade(&self, stored: Value) -> Value {
+        K::upgrade(stored)
+    }
+
     async fn plan(&self, _: &Context, change: Change) -> Result<Plan> {
         let (value, replace) = plan::plan(&K::fields(), &change.planned, &change.config, &change.prior);
         Ok(Plan { state: State { value, private: change.private }, replace })
@@ -127,7 +138,16 @@ fn invalid<K: Kind>(cause: String) -> Diagnostic {
 
 fn failed<K: Kind>(verb: &str, id: &str, error: &Error) -> Diagnostic {
     let object = if id.is_empty() { format!("a new {}", K::NOUN) } else { format!("{} {id:?}", K::NOUN) };
-    Diagnostic::api(&format!("{verb} {object}"), K::NEEDS, error)
+    match error {
+        // The text of this refusal is the variable in the way, with its secrets.
+        Error::Status { status: StatusCode::CONFLICT, message } if message.starts_with('{') => {
+            Diagnostic::new(
+                format!("Cannot {verb} {object}"),
+                "It is locked, or has just changed (HTTP 409).",
+            )
+        }
+        _ => Diagnostic::api(&format!("{verb} {object}"), K::NEEDS, error),
+    }
 }
 
 async fn fetch<K: Kind>(context: &Context, id: &str) -> Result<Option<Json>> {
@@ -172,7 +192,7 @@ async fn write<K: Kind>(context: &Context, change: &Change) -> Result<String> {
     }
     let body = plan::request(&K::fields(), &change.config, before.as_ref()).map_err(invalid::<K>)?;
     let call = if before.is_some() { K::update(client, &id, &body) } else { K::create(client, &id, &body) };
-    match context.unless_stopped(call.into_future()).await? {
+    match send(context, call).await? {
         Ok(reply) => Ok(K::GENERATED_ID.and_then(|key| reply[key].as_str()).map_or(id, str::to_owned)),
         Err(error) if is_in_doubt(&error) && took_effect::<K>(context, &id, before, change).await => Ok(id),
         Err(error) => {
@@ -182,6 +202,15 @@ async fn write<K: Kind>(context: &Context, change: &Change) -> Result<String> {
             }
             Err(diagnostic)
         }
+    }
+}
+
+/// Sends a write. An interruption waits a little for the reply, which may hold the only record of a new ID.
+async fn send(context: &Context, call: Call<Json>) -> Result<yurta_client::Result<Json>> {
+    let mut reply = call.into_future();
+    match context.unless_stopped(&mut reply).await {
+        Ok(reply) => Ok(reply),
+        Err(interrupted) => tokio::time::timeout(LAST_REPLY_WAIT, reply).await.map_err(|_| interrupted),
     }
 }
 
@@ -254,4 +283,17 @@ fn check_write_only(block: &Value, name: &str) -> std::result::Result<(), String
         return Err(format!("{version} needs {write_only}."));
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_conflict_does_not_show_the_variable_in_the_way() {
+        let error =
+            Error::Status { status: StatusCode::CONFLICT, message: r#"{"Items": {"key": "hush"}}"#.into() };
+        let said = failed::<scope::Variable>("write", "db@default", &error).to_string();
+        assert!(said.contains("409") && !said.contains("hush"), "{said}");
+    }
 }

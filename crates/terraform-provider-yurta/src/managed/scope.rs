@@ -117,6 +117,15 @@ impl Kind for Variable {
         Ok(())
     }
 
+    /// The way of giving items that is not in use may be stored as empty, where a configuration has null.
+    fn upgrade(mut stored: Value) -> Value {
+        if !stored["items_wo_version"].is_null() {
+            let unused = if stored["items"].entries().is_empty() { "items" } else { "items_wo_version" };
+            stored.set(unused, Value::Null);
+        }
+        stored
+    }
+
     fn id(config: &Value) -> String {
         format!("{}@{}", config["path"].text(), config["namespace"].text())
     }
@@ -221,6 +230,15 @@ mod tests {
         for config in [json!({}), json!({"items_wo": "{}"}), json!({"items": {}, "items_wo_version": 1})] {
             assert!(!valid(config.clone()), "{config}");
         }
+    }
+
+    #[test]
+    fn an_older_state_keeps_only_the_way_in_use() {
+        let upgraded = |items, version| {
+            Variable::upgrade(json!({"items": items, "items_wo_version": version}).into()).to_json()
+        };
+        assert_eq!(upgraded(json!({}), 3), json!({"items": null, "items_wo_version": 3}));
+        assert_eq!(upgraded(json!({"a": "b"}), 0), json!({"items": {"a": "b"}, "items_wo_version": null}));
     }
 
     #[test]

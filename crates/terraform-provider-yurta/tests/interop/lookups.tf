@@ -41,7 +41,7 @@ locals {
     role        = one(data.nomad_acl_role.it.policies).name == "team"
     roles       = data.nomad_acl_roles.it.roles[0].id == nomad_acl_role.it.id
     token       = nonsensitive(data.nomad_acl_token.it.secret_id == nomad_acl_token.it.secret_id)
-    tokens      = one(data.nomad_acl_tokens.it.acl_tokens[0].roles).name == "team-first"
+    tokens      = one(data.nomad_acl_tokens.it.acl_tokens[0].roles).id == nomad_acl_role.it.id
     datacenters = one(data.nomad_datacenters.it.datacenters) == "dc1"
     jwks        = startswith(data.nomad_jwks.it.pem_keys[0], "-----BEGIN PUBLIC KEY-----")
     namespace   = one(data.nomad_namespace.it.capabilities[0].disabled_task_drivers) == "docker"

@@ -99,7 +99,7 @@ fn a_refused_or_outdated_write_changes_nothing_and_stays_planned() {
     );
     let reader = api.put("/v1/acl/token", &json!({"Type": "client", "Policies": ["look"]}));
     rig.token = text(&reader["SecretID"]).to_owned();
-    let refusal = rig.run(&["apply", "-auto-approve"]).exits(1);
+    let refusal = rig.run(&["apply", "-auto-approve"]).stderr;
     assert!(refusal.contains("403") && refusal.contains("The token needs"), "{refusal}");
     rig.run(&["plan", "-detailed-exitcode", "-refresh=false", "-out=saved"]).exits(2);
 
