@@ -5,6 +5,7 @@ use yurta_model::api::PlanReply;
 
 use super::effects::{self, Cluster};
 use super::record::{Record, modify_index};
+use super::register::is_realized;
 use super::remote::{Place, Remote, finds_change};
 use super::snapshot::{Snapshot, preserving};
 use super::{arguments, facts, wanted};
@@ -46,6 +47,8 @@ pub(super) fn verdict(record: &Record, prior: &Value, config: &Value, wanted: &J
         true => Verdict::Write,
         false if reconfigured.is_some() && (record.baseline.is_some() || record.collected) => Verdict::Keep,
         false if record.collected => Verdict::Write,
+        // Nomad's plan calls a few jobs edited when they are compared with themselves.
+        false if record.live().is_some_and(|live| is_realized(wanted, live, preserve)) => Verdict::Keep,
         false => Verdict::AskServer,
     }
 }
@@ -218,8 +221,8 @@ async fn effects_of_arrival(
     record.takes_over = Some(found.as_ref().map_or(0, modify_index));
     if found.is_some_and(|job| job["Stop"] != true) {
         let detail = format!(
-            "There already is a {}. A plan that is made from now on overwrites it; an earlier one is refused. \
-             To see what would change, import it.",
+            "There already is a {}, which this resource would overwrite. To see what would change, import it. \
+             If it is newer than the plan, Terraform calls the plan inconsistent and nothing is written.",
             remote.place
         );
         context.warn(Diagnostic::new("The job exists", detail));

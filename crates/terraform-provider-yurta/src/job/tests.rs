@@ -117,6 +117,9 @@ fn without_a_baseline_the_server_decides() {
     let record =
         Record { seen: applied(&red).baseline, ..Record::from_private(&json!({"schema_version": "1"})) };
     assert_eq!(judge(&record, json!({}), &red), Verdict::AskServer);
+    let exact =
+        Record { seen: serde_json::to_value(Snapshot::submitted(&red).job).ok(), ..Record::default() };
+    assert_eq!(judge(&exact, json!({}), &red), Verdict::Keep);
     let diff = |field: &str| -> PlanReply {
         let diff = json!({"Type": "Edited", "Fields": [{"Type": "Edited", "Name": field}]});
         serde_json::from_value(json!({"Diff": diff})).unwrap()
