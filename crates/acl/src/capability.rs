@@ -111,7 +111,8 @@ capabilities! {
         ListJobs, ReadJob, SubmitJob, DispatchJob, ReadFs, AllocExec, AllocLifecycle, CsiWriteVolume, CsiMountVolume,
         HostVolumeWrite, ListScalingPolicies, ReadScalingPolicy, ReadJobScaling, SubmitRecommendation
     ],
-    "scale" => [ListScalingPolicies, ReadScalingPolicy, ReadJobScaling, ScaleJob],
+    // Nomad grants `read-job` here, though its manual does not say so.
+    "scale" => [ReadJob, ListScalingPolicies, ReadScalingPolicy, ReadJobScaling, ScaleJob],
 }
 
 capabilities! {

@@ -36,6 +36,9 @@ macro_rules! routes {
 }
 
 const READS_SCALE: Rule = Either(&In(ReadJobScaling), &In(ReadJob));
+const LISTS_SCALING: Rule = Either(&Across(ListScalingPolicies), &Both(&Across(ListJobs), &Across(ReadJob)));
+const READS_SCALING: Rule =
+    Either(&Somewhere(ReadScalingPolicy), &Both(&Somewhere(ListJobs), &Somewhere(ReadJob)));
 const READS_POOL_NODES: Rule = Both(&OnPool(NodePool::Read), &OnNodes(Read));
 const READS_POOL_JOBS: Rule = Both(&OnPool(NodePool::Read), &Across(ReadJob));
 
@@ -69,8 +72,8 @@ pub(crate) static ROUTES: &[Route] = routes! {
     Get    "job/*job/actions"                   Server In(ReadJob)                 => jobs::actions::list;
     Get    "job/*job/action"                    Server Socket(&In(AllocExec))      => jobs::actions::run;
 
-    Get    "scaling/policies"                   Server Across(ListScalingPolicies) => scaling::list;
-    Get    "scaling/policy/:id"                 Server Somewhere(ReadScalingPolicy)   => scaling::read;
+    Get    "scaling/policies"                   Server LISTS_SCALING               => scaling::list;
+    Get    "scaling/policy/:id"                 Server READS_SCALING               => scaling::read;
 
     Get    "allocations"                        Server Across(ReadJob)             => allocations::list;
     Get    "allocation/:id"                     Server OnAlloc(ReadJob)            => allocations::read;

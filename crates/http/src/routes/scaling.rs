@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::Value;
 use uuid::Uuid;
-use yurta_acl::Namespace::{ListScalingPolicies, ReadScalingPolicy};
+use yurta_acl::Namespace::{self, ListJobs, ListScalingPolicies, ReadScalingPolicy};
 use yurta_job::ScalingPolicy;
 use yurta_model::{Index, JobVersion};
 use yurta_server::Topic;
@@ -61,11 +61,18 @@ fn jobs(state: &State) -> impl Iterator<Item = &JobVersion> {
     state.jobs().values().map(|job| &*job.current)
 }
 
+/// Whoever may list and read jobs sees their `scaling` blocks anyway, and needs no `capability` for them.
+fn may_see(call: &Call, job: &JobVersion, capability: Namespace) -> bool {
+    let has = |capability| call.permissions().in_namespace(&job.spec.namespace, capability);
+    has(capability) || (has(ListJobs) && call.reads(&job.spec.namespace))
+}
+
 pub(crate) async fn list(call: Call) -> Reply {
     let reply = |call: &Call, state: &State| {
         let (query, sieve) = (&call.query, Sieve::of::<Policy>(&call.query)?);
         let wanted = |job: &&JobVersion| {
-            call.namespaces(ListScalingPolicies).include(&job.spec.namespace)
+            may_see(call, job, ListScalingPolicies)
+                && query.one_namespace().is_none_or(|asked| asked == job.spec.namespace)
                 && query.text("job").is_none_or(|id| id == job.spec.id)
         };
         let rows = jobs(state).filter(wanted).flat_map(policies).map(|row| Policy { policy: None, ..row });
@@ -82,9 +89,8 @@ pub(crate) async fn list(call: Call) -> Reply {
 pub(crate) async fn read(call: Call) -> Reply {
     let reply =
         |call: &Call, state: &State| {
-            let readable = call.namespaces(ReadScalingPolicy).regardless_of_query();
             let found = jobs(state)
-                .filter(|job| readable.include(&job.spec.namespace))
+                .filter(|job| may_see(call, job, ReadScalingPolicy))
                 .flat_map(policies)
                 .find(|policy| policy.id == call.name());
             call.json(&found.ok_or_else(|| {

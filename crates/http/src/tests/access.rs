@@ -56,6 +56,33 @@ async fn a_job_is_judged_where_it_lands_and_by_what_it_mounts() {
 }
 
 #[tokio::test]
+async fn a_job_cannot_choose_a_parent_and_so_take_its_identity() {
+    let admin = Cluster::guarded().await;
+    admin.register(with(job("a", 0), "ParentID", json!("payroll"))).await;
+    assert_eq!(admin.get("job/a").await.ok()["ParentID"], "");
+}
+
+#[tokio::test]
+async fn a_scaler_reads_jobs_and_a_reader_of_jobs_their_scaling_policies() {
+    let admin = Cluster::guarded().await;
+    let mut scaled = job("a", 0);
+    scaled["TaskGroups"][0]["Scaling"] = json!({"Max": 2});
+    admin.register(scaled).await;
+    let scaler = admin.allowing(r#"namespace "default" { policy = "scale" }"#).await;
+    scaler.get("job/a").await.ok();
+    scaler.get("jobs").await.refused(403, "`list-jobs`");
+
+    let reader = admin.allowing(&in_default("list-jobs read-job")).await;
+    let ids = reader.column("scaling/policies", "ID").await;
+    let one = format!("scaling/policy/{}", ids[0].as_str().unwrap());
+    reader.get(&one).await.ok();
+    let rules = in_default("list-jobs") + "\nnamespace \"other\" { capabilities = [\"read-job\"] }";
+    let lister = admin.allowing(&rules).await;
+    assert_eq!(lister.column("scaling/policies?namespace=*", "ID").await, json!([]));
+    lister.get(&one).await.refused(404, "not found");
+}
+
+#[tokio::test]
 async fn a_jobs_env_is_in_no_event_and_out_of_reach_of_a_listers_filter() {
     let admin = Cluster::guarded().await;
     let mut secretive = job("a", 0);

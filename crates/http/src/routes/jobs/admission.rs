@@ -31,6 +31,8 @@ pub(super) fn locate(
     let own = &call.config().region;
     check_region(own, asked("region").or(given(region)).or(in_job).as_deref())?;
     draft.region = Some(own.clone());
+    // A job has the identity, variables and policies of its parent, so only the server may give it one.
+    draft.parent_id = None;
     super::permit::namespace(call, &draft)?;
     Ok(draft)
 }
