@@ -41,7 +41,7 @@ pub fn next_step(state: &State, deployment: &Deployment, now: Timestamp) -> Step
         .collect();
     for alloc in members {
         let Some(progress) = groups.get_mut(&alloc.task_group) else { continue };
-        if is_beyond_repair(alloc, progress.rollout, version) {
+        if is_stuck(alloc, deployment) || is_beyond_repair(alloc, progress.rollout, version) {
             return Step::Fail { description: UNHEALTHY.into() };
         }
         let counts = alloc.is_canary() == progress.rollout.awaits_promotion();
@@ -76,6 +76,15 @@ impl Progress<'_> {
             .require_progress_by
             .filter(|_| !self.is_reached() && !self.rollout.progress_deadline.is_zero())
     }
+}
+
+/// Whether `alloc` was kept from an earlier version, is unhealthy under this one and runs on. Only failures are
+/// rescheduled, so waiting would merely delay the revert of what was serving before.
+fn is_stuck(alloc: &Allocation, deployment: &Deployment) -> bool {
+    alloc.create_index < deployment.create_index
+        && alloc.healthy() == Some(false)
+        && !alloc.is_terminal()
+        && !alloc.task_states.values().any(|task| task.failed)
 }
 
 /// Whether `alloc` is unhealthy and no replacement is going to make up for it.

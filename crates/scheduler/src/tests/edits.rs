@@ -68,6 +68,22 @@ fn a_bad_restart_stops_at_the_first_allocation_and_only_that_one_restarts_back()
 }
 
 #[test]
+fn a_kept_allocation_that_runs_on_unhealthy_fails_the_rollout_though_it_has_reschedules() {
+    let job = || pair(3).retrying(5);
+    for (edited, client_status, fails) in [
+        (job().release("bad"), ClientStatus::Running, true),
+        (reloading(job(), "bad"), ClientStatus::Running, true),
+        (job().release("bad"), ClientStatus::Failed, false),
+        (job().memory(77), ClientStatus::Running, false),
+    ] {
+        let mut cluster = Cluster::running(1, &job());
+        cluster.run(&edited);
+        cluster.report(&cluster.live()[0], client_status, Some(false));
+        assert_eq!(matches!(cluster.step(), Step::Fail { .. }), fails, "{client_status:?}");
+    }
+}
+
+#[test]
 fn a_harmless_version_does_not_hurry_a_restart_that_is_under_way() {
     let mut cluster = Cluster::running(1, &pair(2));
     cluster.run(&pair(2).release("two"));
