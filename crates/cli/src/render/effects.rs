@@ -68,15 +68,46 @@ fn lines(change: &GroupChange) -> String {
 
 fn task(task: &TaskChange) -> Vec<Vec<String>> {
     // Keys that make no difference to the task matter only as the reason why it is left alone.
-    let causes =
-        task.causes.iter().filter(|cause| cause.effect > Effect::None || task.effect < Effect::Restart);
-    let mut details = details(causes, task.more_causes);
+    // Under the opt-out they are all that there is to explain a replacement.
+    let is_explained =
+        task.effect >= Effect::Restart && task.causes.iter().any(|cause| cause.effect > Effect::None);
+    let mut causes = task.causes.clone();
+    causes.retain(|cause| cause.effect > Effect::None || !is_explained);
+    // A task that starts again is sent no signal and runs no script.
+    let is_overtaken = |cause: &&mut Cause| cause.effect == Effect::Reload && task.effect > Effect::Reload;
+    let templates = causes.iter_mut().filter(|cause| cause.field.starts_with("template["));
+    templates.filter(is_overtaken).for_each(|cause| cause.note.clear());
+    let mut details = details(&whole_blocks(causes), task.more_causes);
     if details.is_empty() {
         let why =
             if task.effect == Effect::Replace { "with its allocation" } else { "none of its fields changed" };
         details.push(why.to_owned());
     }
     labelled(format!("task {:?}", task.name), task.effect, details)
+}
+
+/// Names a template or artifact that was added or removed once, in place of each of its fields.
+///
+/// Each has a destination, which so comes and goes only with the block.
+fn whole_blocks(mut causes: Vec<Cause>) -> Vec<Cause> {
+    let whole = |cause: &Cause| {
+        let block = cause.field.strip_suffix(".destination")?;
+        let is_block =
+            block.ends_with(']') && ["template[", "artifact["].iter().any(|it| block.starts_with(it));
+        (is_block && cause.old.is_some() != cause.new.is_some()).then(|| Cause {
+            field: block.to_owned(),
+            masked: true,
+            ..cause.clone()
+        })
+    };
+    let mut blocks: Vec<_> = causes.iter().filter_map(whole).collect();
+    let is_part = |cause: &Cause, block: &Cause| {
+        cause.field.starts_with(&block.field)
+            && (cause.old.is_some(), cause.new.is_some()) == (block.old.is_some(), block.new.is_some())
+    };
+    causes.retain(|cause| !blocks.iter().any(|block| is_part(cause, block)));
+    blocks.extend(causes);
+    blocks
 }
 
 /// A row for each detail. Only the first repeats what they are about.
@@ -158,6 +189,38 @@ group "web": 3 allocations, 1 at a time
   settings    in place  count  "4" -> "3"
   task "app"  replace   with its allocation"#;
         assert_eq!(shown(&json!({"Canary": 1, "Stop": 1}), &change), expected);
+    }
+
+    #[test]
+    fn a_replaced_task_names_its_cause_and_promises_no_signal() {
+        let task = |name, field, effect, note| {
+            let cause = json!({"Field": field, "Effect": effect, "Old": "", "New": "", "Note": note});
+            json!({"Name": name, "Effect": "Replace", "Causes": [cause]})
+        };
+        let tasks =
+            [task("a", "meta.k", "None", "unused"), task("b", "template[f].data", "Reload", "SIGHUP")];
+        let expected = r#"group "web": 3 allocations, 1 at a time
+  task "a"  replace  meta.k changed, and unused
+  task "b"  replace  template[f].data changed"#;
+        assert_eq!(shown(&json!({}), &json!({"Effect": "Replace", "Tasks": tasks})), expected);
+    }
+
+    #[test]
+    fn a_block_that_comes_or_goes_takes_one_line() {
+        let causes = [
+            ("template[a].destination", "New"),
+            ("template[a].perms", "New"),
+            ("artifact[b].source", "Old"),
+            ("artifact[b].destination", "Old"),
+            ("template[c].uid", "New"),
+        ];
+        let causes = causes.map(|(field, side)| json!({"Field": field, "Effect": "Restart", side: "1"}));
+        let tasks = json!([{"Name": "a", "Effect": "Restart", "Causes": causes}]);
+        let expected = r#"group "web": 3 allocations, 1 at a time
+  task "a"  restart  template[a] added
+                     artifact[b] removed
+                     template[c].uid added: "1""#;
+        assert_eq!(shown(&json!({}), &json!({"Effect": "Restart", "Tasks": tasks})), expected);
     }
 
     #[test]
