@@ -134,7 +134,8 @@ mod tests {
         };
         let verdict = verdict(&eval, &View::fixed());
         assert!(
-            verdict.contains("but failed to place") && verdict.contains("\n    Evaluation \"abcd0123\" will")
+            verdict.contains("but failed to place")
+                && verdict.contains("\n    Evaluation \"abcd0123\" waits")
         );
     }
 }
