@@ -1,4 +1,4 @@
-//! Tests that need root, Docker or other people's programs: `cargo test --test interop`.
+//! Tests that need root, Docker or other people's programs: `cargo test --workspace --test interop`.
 //!
 //! They need a running Docker engine, `nomad` on the `PATH`, and the Debian packages that `.ci/run` lists. They fail
 //! if one is missing. No image is pulled from outside the machine.
