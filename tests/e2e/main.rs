@@ -2,8 +2,8 @@
 
 #![cfg(test)]
 
-mod acl_commands;
 mod acl;
+mod acl_commands;
 mod agent;
 mod artifacts;
 mod changes;

@@ -84,7 +84,11 @@ const FEATURES: &[(&str, Outcome, UsedBy)] = &[
         UsedBy::Group(|group| group.all_services().any(|it| it.provider == ServiceProvider::Consul)),
     ),
     ("sharing a port by `ignore_collision`", Warns, UsedBy::Group(shares_port)),
-    ("a `sticky` ephemeral disk", Warns, UsedBy::Group(|group| group.ephemeral_disk.sticky)),
+    (
+        "handing a `sticky` disk to a new allocation",
+        Warns,
+        UsedBy::Group(|group| group.ephemeral_disk.sticky),
+    ),
     ("migrating an ephemeral disk", Warns, UsedBy::Group(|group| group.ephemeral_disk.migrate)),
     ("`disconnect` blocks", Warns, UsedBy::Group(|group| group.disconnect.is_some())),
     ("Consul data in templates", Blocks, UsedBy::Task(|task| reads(task, System::Consul))),
