@@ -23,6 +23,11 @@ const READ_BACK_PAUSE: Duration = Duration::from_millis(250);
 
 const LAST_REPLY_WAIT: Duration = Duration::from_secs(5);
 
+/// An attribute that is null in every state, and unknown in the plan of a creation that may overwrite an object.
+/// Terraform plans again just before it applies, and only attributes carry over from the saved plan. So this is
+/// how it learns that an object has appeared since.
+const OVERWRITES: &str = "overwrites";
+
 /// The declaration of a resource. By default its objects are at `ROUTE/id`, and are named by `name`.
 pub(crate) trait Kind: Send + Sync {
     const NOUN: &'static str;
@@ -31,6 +36,8 @@ pub(crate) trait Kind: Send + Sync {
     const NEEDS: &'static str = "to be a management token";
     /// The key of the ID in the reply to a creation, if the cluster makes it up.
     const GENERATED_ID: Option<&'static str> = None;
+    /// Whether every cluster has the object, so that to create it is always to overwrite it.
+    const BUILT_IN: bool = false;
 
     fn fields() -> Vec<Field>;
 
@@ -83,7 +90,7 @@ pub(crate) struct Managed<K>(pub(crate) K);
 impl<K: Kind> Resource for Managed<K> {
     fn schema(&self) -> Block {
         let mut schema = field::schema(&K::fields());
-        schema.attributes.push(computed("id", Type::String));
+        schema.attributes.extend([computed("id", Type::String), computed(OVERWRITES, Type::Bool)]);
         schema
     }
 
@@ -98,8 +105,14 @@ impl<K: Kind> Resource for Managed<K> {
         K::upgrade(stored)
     }
 
-    async fn plan(&self, _: &Context, change: Change) -> Result<Plan> {
-        let (value, replace) = plan::plan(&K::fields(), &change.planned, &change.config, &change.prior);
+    async fn plan(&self, context: &Context, mut change: Change) -> Result<Plan> {
+        if let Value::Map(attributes) = &mut change.prior {
+            attributes.remove(OVERWRITES);
+        }
+        let (mut value, replace) = plan::plan(&K::fields(), &change.planned, &change.config, &change.prior);
+        if change.prior.is_null() && may_overwrite::<K>(context, &value).await {
+            value.set(OVERWRITES, Value::Unknown);
+        }
         Ok(Plan { state: State { value, private: change.private }, replace })
     }
 
@@ -160,6 +173,24 @@ async fn fetch<K: Kind>(context: &Context, id: &str) -> Result<Option<Json>> {
     }
 }
 
+/// Whether creating `planned` may replace an object. It warns if it will.
+async fn may_overwrite<K: Kind>(context: &Context, planned: &Value) -> bool {
+    if K::GENERATED_ID.is_some() {
+        return false;
+    }
+    if K::BUILT_IN || K::fields().iter().any(|field| field.fixed && !planned[field.name].is_known()) {
+        return true;
+    }
+    let id = K::id(planned);
+    let Ok(found) = fetch::<K>(context, &id).await else { return true };
+    if found.is_some() {
+        let detail = "This resource would overwrite it. To see what would change, import it. If it is newer \
+                      than the plan, Terraform calls the plan inconsistent and nothing is written.";
+        context.warn(Diagnostic::new(format!("The {} {id:?} exists", K::NOUN), detail));
+    }
+    found.is_some()
+}
+
 fn observe<K: Kind>(id: &str, live: &Json, prior: &Value, history: History) -> State {
     let mut value = field::read(&K::fields(), live, prior, history);
     value.set("id", id);
@@ -189,6 +220,10 @@ async fn write<K: Kind>(context: &Context, change: &Change) -> Result<String> {
         let detail =
             "Someone changed or deleted it after the plan was made. Nothing was written. Plan again.";
         return Err(Diagnostic::new(format!("Cannot update {} {id:?}", K::NOUN), detail));
+    }
+    if new && before.is_some() && change.planned[OVERWRITES].is_known() {
+        let detail = "Someone created it after the plan was made. Nothing was written. Plan again.";
+        return Err(Diagnostic::new(format!("Cannot create {} {id:?}", K::NOUN), detail));
     }
     let body = plan::request(&K::fields(), &change.config, before.as_ref()).map_err(invalid::<K>)?;
     let call = if before.is_some() { K::update(client, &id, &body) } else { K::create(client, &id, &body) };

@@ -170,6 +170,7 @@ impl Kind for SchedulerConfig {
     const NOUN: &'static str = "scheduler configuration";
     const ROUTE: &'static [&'static str] = &["operator", "scheduler", "configuration"];
     const NEEDS: &'static str = "the operator policy write";
+    const BUILT_IN: bool = true;
 
     fn fields() -> Vec<Field> {
         let preemption =

@@ -108,3 +108,20 @@ fn a_refused_or_outdated_write_changes_nothing_and_stays_planned() {
     rig.run(&["apply", "saved"]).exits(1);
     assert_eq!(api.get("/v1/node/pool/team")["Description"], "hotfix");
 }
+
+#[test]
+fn a_saved_creation_does_not_overwrite_an_object_that_has_appeared_since() {
+    let variable = "resource \"nomad_variable\" \"it\" {\n path = \"db\"\n items = { key = \"ours\" }\n}\n";
+    for program in ["terraform", "tofu"] {
+        let rig = Rig::new(program, &[("versions.tf", VERSIONS), ("main.tf", variable)]);
+        let api = &rig.agent.api;
+        rig.run(&["plan", "-out=saved"]).exits(0);
+        api.put("/v1/var/db", &json!({"Items": {"key": "theirs"}}));
+        rig.run(&["apply", "saved"]).exits(1);
+        assert_eq!(api.get("/v1/var/db")["Items"]["key"], "theirs");
+
+        assert!(rig.plan(2).contains("The variable \"db@default\" exists"));
+        rig.converge();
+        assert_eq!(api.get("/v1/var/db")["Items"]["key"], "ours");
+    }
+}
