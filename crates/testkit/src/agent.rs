@@ -243,6 +243,8 @@ impl Drop for Agent {
         if self.process.is_some() {
             self.stop_jobs();
         }
+        self.process = None;
+        crate::process::sweep(self.dir());
     }
 }
 

@@ -114,3 +114,24 @@ pub fn alive(pid: u32) -> bool {
 pub fn free_port() -> u16 {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
+
+/// Ends the tasks that run in an agent's folder, and unmounts what is mounted there. An agent that was dead or
+/// cut off from its server at the end of a test could not do that itself.
+pub(crate) fn sweep(folder: &Path) {
+    for process in std::fs::read_dir("/proc").into_iter().flatten().flatten() {
+        let inside =
+            process.path().join("cwd").read_link().is_ok_and(|cwd| cwd.starts_with(folder.join("data")));
+        let pid = process.file_name().to_str().and_then(|name| Pid::from_raw(name.parse().ok()?));
+        if let Some(pid) = pid.filter(|_| inside) {
+            let _ = kill_process(pid, Signal::KILL);
+        }
+    }
+    let mounts = std::fs::read_to_string("/proc/mounts").unwrap_or_default();
+    for mount in mounts
+        .lines()
+        .filter_map(|line| line.split(' ').nth(1))
+        .filter(|at| Path::new(at).starts_with(folder))
+    {
+        let _ = rustix::mount::unmount(mount, rustix::mount::UnmountFlags::DETACH);
+    }
+}
