@@ -77,7 +77,8 @@ const FEATURES: &[(&str, Outcome, UsedBy)] = &[
         UsedBy::Group(|group| group.volumes.values().any(|it| it.kind == VolumeKind::Csi)),
     ),
     ("`sticky` or single-writer host volumes", Warns, UsedBy::Group(claims_host_volume)),
-    ("Consul Connect", Blocks, UsedBy::Group(|group| group.services.iter().any(|it| it.connect.is_some()))),
+    ("Connect gateways", Blocks, UsedBy::Group(|group| connects(group).any(|it| it.gateway.is_some()))),
+    ("Connect's `transparent_proxy`", Blocks, UsedBy::Group(proxies_transparently)),
     (
         "registering a `service` in Consul",
         Warns,
@@ -126,6 +127,14 @@ fn claims_host_volume(group: &TaskGroup) -> bool {
 
 fn shares_port(group: &TaskGroup) -> bool {
     networks(group).flat_map(Network::ports).any(|port| port.ignore_collision)
+}
+
+fn connects(group: &TaskGroup) -> impl Iterator<Item = &crate::Connect> {
+    group.services.iter().filter_map(|service| service.connect.as_ref())
+}
+
+fn proxies_transparently(group: &TaskGroup) -> bool {
+    group.services.iter().filter_map(|service| service.proxy()).any(|it| it.transparent_proxy.is_some())
 }
 
 fn reads(task: &Task, system: System) -> bool {
