@@ -10,7 +10,7 @@ use crate::reader::section;
 use crate::scalar::{Scalar, seconds, unless_zero};
 use crate::tls::Tls;
 use crate::{
-    Audit, ClientConfig, ConsulConfig, Endpoints, Plugins, ServerConfig, Telemetry, VaultConfig, machine,
+    Audit, ClientConfig, ConsulConfig, Endpoints, Plugins, ServerConfig, Telemetry, Vaults, machine,
 };
 
 section! {
@@ -40,7 +40,7 @@ section! {
         client: ClientConfig = ClientConfig::default(),
         plugins as "plugin": Plugins = Plugins::default(),
         consul: ConsulConfig = ConsulConfig::default(),
-        vault: VaultConfig = VaultConfig::default(),
+        vault: Vaults = Vaults::default(),
         telemetry: Telemetry = Telemetry::default(),
         acl: Acl = Acl::default(),
         audit: Audit = Audit::default(),

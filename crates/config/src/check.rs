@@ -28,6 +28,7 @@ pub(crate) fn finish(config: &mut AgentConfig, network: &Network, reader: &mut R
     unsupported(config, reader);
     crate::audit::check(config, reader);
     crate::tls::check(&config.tls, reader);
+    crate::vault::check(&config.vault, reader);
     if config.server.enabled {
         server(config, reader);
     }

@@ -96,12 +96,7 @@ const KEYS: &[(&str, &str)] = &[
     ),
     ("ui.label", "background_color text text_color"),
     ("ui.vault", "ui_url"),
-    (
-        "vault",
-        "address allow_unauthenticated ca_file ca_path cert_file create_from_role jwt_auth_backend_path \
-         key_file namespace task_token_ttl tls_server_name tls_skip_verify token",
-    ),
-    ("vault.default_identity", "extra_claims"),
+    ("vault", "allow_unauthenticated task_token_ttl token"),
 ];
 
 /// Whether `path` is an inert key. Nomad takes any key in `options`, so every one there is.

@@ -17,24 +17,14 @@ section! {
 }
 
 section! {
-    /// The `vault` block.
-    pub struct VaultConfig {
-        /// Whether jobs may have a `vault` block.
-        enabled: bool = false,
-        /// The name that jobs give as their `cluster`.
-        name: String = "default".into(),
-        /// Given to each task that uses Vault and declares no identity for it.
-        default_identity: Option<IdentityConfig> = None,
-    }
-}
-
-section! {
     /// The pattern of a workload identity that the server adds to jobs.
     pub struct IdentityConfig {
         aud: Vec<String> = Vec::new(),
         env: bool = false,
         file: bool = false,
         ttl: Option<Duration> = None,
+        /// Further claims of Vault identities, with `${job.id}` and the like filled in.
+        extra_claims: std::collections::BTreeMap<String, String> = Default::default(),
     }
 }
 

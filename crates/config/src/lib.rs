@@ -25,13 +25,14 @@ mod template;
 #[cfg(test)]
 mod tests;
 mod tls;
+mod vault;
 
 pub use address::Endpoints;
 pub use agent::{Acl, Addresses, AgentConfig, Limits, LogLevel, Ports};
 pub use artifact::ArtifactConfig;
 pub use audit::{Audit, AuditFilter, AuditSink};
 pub use client::{ClientConfig, ClientOptions, HostNetwork, HostVolume, Reserved, ServerJoin};
-pub use integrations::{ConsulConfig, IdentityConfig, VaultConfig};
+pub use integrations::{ConsulConfig, IdentityConfig};
 pub use load::{ConfigError, Loaded, load};
 pub use overrides::Overrides;
 pub use plugins::{
@@ -42,3 +43,4 @@ pub use server::{SchedulerConfig, SearchConfig, ServerConfig};
 pub use telemetry::Telemetry;
 pub use template::{TemplateConfig, WaitConfig};
 pub use tls::{Tls, TlsVersion};
+pub use vault::{VaultConfig, Vaults};

@@ -81,7 +81,9 @@ impl Overrides {
             client.node_pool = self.node_pool;
             client.network_interface = self.network_interface.map(Some);
             acl.enabled = on(self.acl_enabled);
-            vault.enabled = on(self.vault_enabled);
+        }
+        if self.vault_enabled {
+            config.vault.entry("default").enabled = true;
         }
         config.client.servers.extend(self.servers);
         config.client.server_join.retry_join.extend(self.retry_join);

@@ -76,7 +76,10 @@ fn a_file_sets_what_it_names_and_leaves_the_rest() {
     assert_eq!((&*client.meta["rack.row"], &*client.reserved.reserved_ports), ("7", &[22, 80, 81][..]));
     assert!(client.host_volumes["certs"].read_only);
     assert!(!config.plugins.docker.gc.image && config.plugins.docker.gc.container);
-    assert_eq!(config.vault.default_identity.unwrap().ttl, Some(Duration::from_secs(3600)));
+    assert_eq!(
+        config.vault.get("default").unwrap().default_identity.as_ref().unwrap().ttl,
+        Some(Duration::from_secs(3600))
+    );
 }
 
 #[test]

@@ -80,6 +80,10 @@ id!(
     AllocId
 );
 id!(
+    /// Names an entry of the revocation ledger.
+    CredentialId
+);
+id!(
     /// Names a deployment.
     DeploymentId
 );

@@ -10,6 +10,7 @@ mod attachments;
 mod backoff;
 mod calls;
 mod context;
+mod credentials;
 mod error;
 mod fingerprint;
 mod garbage;

@@ -71,6 +71,7 @@ impl Node {
             host,
             store,
             drivers,
+            vaults: yurta_vault::Clusters::new(&config.vault),
             node: watch::Sender::new(node),
             connection: watch::Sender::new(None),
             outbox: Default::default(),

@@ -8,6 +8,7 @@
 mod calls;
 mod channel;
 mod connection;
+mod credentials;
 mod error;
 mod greeting;
 mod session;
@@ -17,6 +18,7 @@ mod workload;
 pub use calls::*;
 pub use channel::{Channel, ChannelReader, ChannelWriter, Tunnel};
 pub use connection::{Connection, Dial, Incoming, Transport};
+pub use credentials::{CredentialCall, LoginToken, Secret, ServiceToken};
 pub use error::{Error, Fault, FaultKind};
 pub use greeting::PROTOCOL_VERSION;
 pub use session::*;

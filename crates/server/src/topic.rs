@@ -16,6 +16,8 @@ pub enum Topic {
     Variables,
     /// Policies, roles, tokens, auth methods and binding rules.
     Acl,
+    /// The entries of the revocation ledger.
+    Ledger,
     Services,
     Service {
         namespace: String,
@@ -62,6 +64,7 @@ impl Topic {
                 [Self::Services, one].into_iter().for_each(visit);
             }
             Change::Acl => [Self::Acl].into_iter().for_each(visit),
+            Change::Ledger(_) => [Self::Ledger].into_iter().for_each(visit),
             Change::Node(id) => [Self::Nodes, Self::Node(id)].into_iter().for_each(visit),
             Change::Namespace(_) => [Self::Namespaces].into_iter().for_each(visit),
             Change::NodePool(_) => [Self::NodePools].into_iter().for_each(visit),

@@ -141,6 +141,7 @@ pub enum Op {
     ResealVariables(Vec<SealedVariable>),
     /// Refuses a key from now on, so that it can be destroyed. No variable may be under it.
     RetireKey(String),
+    Ledger(crate::LedgerOp),
 
     /// Takes an instance out of the catalog, until its node reports it again.
     DeleteService(ServiceKey),

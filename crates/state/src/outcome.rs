@@ -47,6 +47,8 @@ pub enum Change {
     },
     /// A policy, role, token, auth method or binding rule.
     Acl,
+    /// A credential of this allocation.
+    Ledger(AllocId),
     Node(NodeId),
     Namespace(String),
     NodePool(String),

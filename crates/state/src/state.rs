@@ -38,6 +38,7 @@ pub(crate) struct Tables {
     pub variables: Table<(String, String), SealedVariable>,
     /// When each removed root key was removed.
     pub retired_keys: Table<String, Timestamp>,
+    pub credentials: Table<crate::CredentialKey, crate::Credential>,
     pub scheduler_settings: SchedulerSettings,
     pub acl: crate::AclTables,
     pub services: Table<ServiceKey, ServiceRegistration>,

@@ -6,6 +6,7 @@ mod agent;
 mod authority;
 mod jobs;
 mod process;
+mod vault;
 
 use std::time::{Duration, Instant};
 
@@ -14,6 +15,7 @@ pub use authority::Authority;
 pub use jobs::{IDLE, batch, service, task};
 pub use process::{Output, Running, alive, free_port, run, signal};
 pub use rustix::process::Signal;
+pub use vault::Vault;
 
 /// Long enough for a loaded machine. No test waits for it unless it is about to fail.
 const PATIENCE: Duration = Duration::from_secs(60);

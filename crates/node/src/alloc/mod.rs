@@ -40,6 +40,7 @@ pub(crate) struct Alloc {
     pub(crate) inherited: bool,
     /// The tasks that are running now.
     pub(crate) running: Mutex<BTreeMap<String, Arc<dyn RunningTask>>>,
+    pub(crate) offers: crate::credentials::Offers,
     record: watch::Sender<Record>,
     saved: Mutex<disk::Saved>,
     ended: CancellationToken,
@@ -54,6 +55,7 @@ impl Alloc {
             folder: Folder::of(context, id),
             inherited,
             running: Mutex::default(),
+            offers: Default::default(),
             record: watch::Sender::new(record),
             saved: Mutex::default(),
             ended: CancellationToken::new(),

@@ -125,7 +125,8 @@ pub(super) fn kind_of(op: &Op) -> Option<&'static str> {
         | Op::ResealVariables(_)
         | Op::Acl(_)
         | Op::ConfigureScheduler { .. }
-        | Op::RetireKey(_) => return None,
+        | Op::RetireKey(_)
+        | Op::Ledger(_) => return None,
     })
 }
 
@@ -167,7 +168,7 @@ fn row_of(change: &Change, before: &State, after: &State) -> Option<(Row, bool)>
         Change::Service { key, .. } => {
             latest(before.services(), after.services(), key).map(|(row, gone)| (Row::Service(row), gone))
         }
-        Change::Acl | Change::Namespace(_) | Change::Variable { .. } => None,
+        Change::Acl | Change::Ledger(_) | Change::Namespace(_) | Change::Variable { .. } => None,
     }
 }
 

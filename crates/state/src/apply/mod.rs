@@ -8,6 +8,7 @@ mod collect;
 mod deployments;
 mod evals;
 mod jobs;
+mod ledger;
 mod nodes;
 mod plans;
 mod scopes;
@@ -97,6 +98,7 @@ impl Write<'_> {
             Op::ReleaseLock { namespace, path, lock_id } => self.release_lock(&(namespace, path), &lock_id),
             Op::ResealVariables(variables) => self.reseal_variables(variables),
             Op::RetireKey(id) => self.retire_key(id),
+            Op::Ledger(op) => self.apply_ledger(op),
             Op::DeleteService(key) => self.delete_service(&key),
             Op::ConfigureScheduler { settings, expect_index } => {
                 self.configure_scheduler(settings, expect_index)

@@ -106,6 +106,7 @@ impl Write<'_> {
         if let Some(variable) = self.state.variables().values().find(|variable| variable.key_id == id) {
             return Err(Refusal::Conflict(format!("variable {:?} is encrypted with it", variable.meta.path)));
         }
+        self.check_ledger_spares(&id)?;
         self.state.tables.retired_keys.put(id, self.now.into(), self.index);
         Ok(())
     }
@@ -130,7 +131,7 @@ impl Write<'_> {
         self.check_key(&variable.key_id)
     }
 
-    fn check_key(&self, id: &str) -> Result<(), Refusal> {
+    pub(super) fn check_key(&self, id: &str) -> Result<(), Refusal> {
         match self.state.tables.retired_keys.get(id) {
             Some(_) => Err(Refusal::Invalid(format!("the key {id} was removed during the write: try again"))),
             None => Ok(()),

@@ -112,7 +112,10 @@ fn context(config: &AgentConfig) -> Context {
         default_priority: priority(server.job_default_priority),
         max_priority: priority(server.job_max_priority),
         max_count: server.job_max_count,
-        vault_identities: identities(&vault.name, vault.default_identity.as_ref()),
+        vault_identities: vault
+            .all()
+            .flat_map(|it| identities(&it.name, it.default_identity.as_ref()))
+            .collect(),
         consul_service_identities: identities(&consul.name, consul.service_identity.as_ref()),
         consul_task_identities: identities(&consul.name, consul.task_identity.as_ref()),
     }

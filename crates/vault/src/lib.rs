@@ -1,0 +1,12 @@
+//! A small typed client of Vault, which says of each failure what can be done about it.
+
+mod client;
+mod clusters;
+mod error;
+mod tls;
+mod tokens;
+
+pub use client::{Client, Method};
+pub use clusters::Clusters;
+pub use error::Error;
+pub use tokens::{Health, Lease, Login};
