@@ -10,7 +10,7 @@ use crate::reader::section;
 use crate::scalar::{Scalar, seconds, unless_zero};
 use crate::tls::Tls;
 use crate::{
-    Audit, ClientConfig, ConsulConfig, Endpoints, Plugins, ServerConfig, Telemetry, Vaults, machine,
+    Audit, ClientConfig, ConsulClusters, Endpoints, Plugins, ServerConfig, Telemetry, Vaults, machine,
 };
 
 section! {
@@ -39,7 +39,7 @@ section! {
         server: ServerConfig = ServerConfig::default(),
         client: ClientConfig = ClientConfig::default(),
         plugins as "plugin": Plugins = Plugins::default(),
-        consul: ConsulConfig = ConsulConfig::default(),
+        consul: ConsulClusters = ConsulClusters::default(),
         vault: Vaults = Vaults::default(),
         telemetry: Telemetry = Telemetry::default(),
         acl: Acl = Acl::default(),

@@ -24,6 +24,7 @@ impl Reader {
 /// Resolves the addresses and templates in `config`, and reports what is wrong with the whole.
 pub(crate) fn finish(config: &mut AgentConfig, network: &Network, reader: &mut Reader) {
     resolve(config, network, reader);
+    config.consul.finish(network, reader);
     agent(config, reader);
     unsupported(config, reader);
     crate::audit::check(config, reader);

@@ -33,15 +33,7 @@ const KEYS: &[(&str, &str)] = &[
         "block_query_wait consul_retry max_stale nomad_retry use_client_consul_token vault_retry",
     ),
     ("client.users", "dynamic_user_max dynamic_user_min"),
-    (
-        "consul",
-        "address allow_unauthenticated auth auto_advertise ca_file cert_file checks_use_advertise \
-         client_auto_join client_failures_before_critical client_failures_before_warning \
-         client_http_check_name client_service_name grpc_address grpc_ca_file key_file namespace \
-         server_auto_join server_failures_before_critical server_failures_before_warning \
-         server_http_check_name server_rpc_check_name server_serf_check_name server_service_name \
-         service_auth_method share_ssl ssl tags task_auth_method timeout token verify_ssl",
-    ),
+    ("consul", "allow_unauthenticated"),
     ("consul.service_identity", "extra_claims"),
     ("consul.task_identity", "extra_claims"),
     ("plugin.docker", "args"),

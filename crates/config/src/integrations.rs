@@ -1,20 +1,8 @@
-//! The parts of the `consul` and `vault` blocks that decide what a stored job looks like.
+//! What the `consul` and `vault` blocks have in common.
 
 use std::time::Duration;
 
 use crate::reader::{Item, Reader, Setting, section};
-
-section! {
-    /// The `consul` block.
-    pub struct ConsulConfig {
-        /// The name that jobs give as their `cluster`.
-        name: String = "default".into(),
-        /// Given to each Consul service that declares no identity.
-        service_identity: Option<IdentityConfig> = None,
-        /// Given to each task that uses Consul and declares no identity for it.
-        task_identity: Option<IdentityConfig> = None,
-    }
-}
 
 section! {
     /// The pattern of a workload identity that the server adds to jobs.

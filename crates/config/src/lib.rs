@@ -9,6 +9,7 @@ mod artifact;
 mod audit;
 mod check;
 mod client;
+mod consul;
 mod inert;
 mod integrations;
 mod legacy;
@@ -32,7 +33,8 @@ pub use agent::{Acl, Addresses, AgentConfig, Limits, LogLevel, Ports};
 pub use artifact::ArtifactConfig;
 pub use audit::{Audit, AuditFilter, AuditSink};
 pub use client::{ClientConfig, ClientOptions, HostNetwork, HostVolume, Reserved, ServerJoin};
-pub use integrations::{ConsulConfig, IdentityConfig};
+pub use consul::{ConsulClusters, ConsulConfig, Sensitive};
+pub use integrations::IdentityConfig;
 pub use load::{ConfigError, Loaded, load};
 pub use overrides::Overrides;
 pub use plugins::{

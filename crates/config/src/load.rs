@@ -37,6 +37,7 @@ impl ConfigError {
 /// Merges `paths` in order, then `overrides`. A folder stands for its `.hcl` and `.json` files, by name.
 pub fn load(paths: &[PathBuf], overrides: Overrides) -> Result<Loaded, ConfigError> {
     let mut loader = Loader::new(overrides);
+    loader.inherit(|name| std::env::var(name).ok());
     for path in paths {
         match files_at(path) {
             Ok(files) if files.is_empty() => {
@@ -89,6 +90,11 @@ impl Loader {
     pub(crate) fn new(overrides: Overrides) -> Self {
         let config = if overrides.dev { AgentConfig::dev() } else { AgentConfig::default() };
         Self { config, overrides, sources: Sources::new(), reader: Reader::default(), partial: false }
+    }
+
+    /// Takes in the environment's variables, which come before every file.
+    pub(crate) fn inherit(&mut self, variable: impl Fn(&str) -> Option<String>) {
+        self.config.consul.inherit(variable, &mut self.reader);
     }
 
     fn unreadable(&mut self, path: &Path, error: &std::io::Error) {

@@ -116,8 +116,14 @@ fn context(config: &AgentConfig) -> Context {
             .all()
             .flat_map(|it| identities(&it.name, it.default_identity.as_ref()))
             .collect(),
-        consul_service_identities: identities(&consul.name, consul.service_identity.as_ref()),
-        consul_task_identities: identities(&consul.name, consul.task_identity.as_ref()),
+        consul_service_identities: consul
+            .iter()
+            .flat_map(|it| identities(&it.name, it.service_identity.as_ref()))
+            .collect(),
+        consul_task_identities: consul
+            .iter()
+            .flat_map(|it| identities(&it.name, it.task_identity.as_ref()))
+            .collect(),
     }
 }
 
