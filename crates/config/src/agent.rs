@@ -31,6 +31,10 @@ section! {
         ports: Ports = Ports::default(),
         log_level: LogLevel = LogLevel::Info,
         log_json: bool = false,
+        /// Whether `SIGINT` sets off `client.drain_on_shutdown`.
+        leave_on_interrupt: bool = false,
+        /// Whether `SIGTERM` does.
+        leave_on_terminate: bool = false,
         /// Whether a log line names the file and line that wrote it.
         log_include_location: bool = false,
         /// Headers added to every reply of the HTTP API.

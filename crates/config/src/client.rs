@@ -47,6 +47,7 @@ section! {
         /// Paths of the host, and where `exec` tasks see them. Empty stands for the system's usual folders.
         chroot_env: BTreeMap<String, String> = BTreeMap::new(),
         disable_remote_exec: bool = false,
+        drain_on_shutdown: Option<DrainOnShutdown> = None,
         gc_interval: Duration = minutes(1) => interval,
         /// The percentage of the disk in use above which ended allocations are removed.
         gc_disk_usage_threshold: f64 = 80.0 => percentage,
@@ -73,6 +74,22 @@ impl ClientConfig {
     pub fn server_addresses(&self) -> Vec<String> {
         let all = self.servers.iter().chain(&self.server_join.retry_join);
         all.map(|address| crate::address::with_port(address, crate::Ports::default().rpc)).collect()
+    }
+}
+
+section! {
+    /// The drain that a node asks for when its agent leaves.
+    pub struct DrainOnShutdown {
+        /// Zero is no limit.
+        deadline: Duration = minutes(60),
+        force: bool = false,
+        ignore_system_jobs: bool = false,
+    }
+}
+
+impl crate::reader::Setting for Option<DrainOnShutdown> {
+    fn set(&mut self, item: crate::reader::Item<'_>, reader: &mut crate::reader::Reader) {
+        self.get_or_insert_default().set(item, reader);
     }
 }
 

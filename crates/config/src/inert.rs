@@ -5,7 +5,7 @@ const KEYS: &[(&str, &str)] = &[
     (
         "",
         "disable_anonymous_signature disable_update_check enable_debug enable_syslog keyring \
-         leave_on_interrupt leave_on_terminate log_file log_rotate_bytes log_rotate_duration \
+         log_file log_rotate_bytes log_rotate_duration \
          log_rotate_max_files plugin_dir sentinel syslog_facility",
     ),
     ("acl", "policy_ttl replication_token role_ttl token_ttl"),
@@ -26,7 +26,6 @@ const KEYS: &[(&str, &str)] = &[
         "disable_artifact_inspection disable_filesystem_isolation filesystem_isolation_extra_paths \
          gcs_timeout hg_timeout",
     ),
-    ("client.drain_on_shutdown", "deadline force ignore_system_jobs"),
     ("client.server_join", "retry_interval retry_max start_join"),
     (
         "client.template",

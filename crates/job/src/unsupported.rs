@@ -84,14 +84,6 @@ const FEATURES: &[(&str, Outcome, UsedBy)] = &[
         Warns,
         UsedBy::Group(|group| group.all_services().any(|it| it.provider == ServiceProvider::Consul)),
     ),
-    ("sharing a port by `ignore_collision`", Warns, UsedBy::Group(shares_port)),
-    (
-        "handing a `sticky` disk to a new allocation",
-        Warns,
-        UsedBy::Group(|group| group.ephemeral_disk.sticky),
-    ),
-    ("migrating an ephemeral disk", Warns, UsedBy::Group(|group| group.ephemeral_disk.migrate)),
-    ("`disconnect` blocks", Warns, UsedBy::Group(|group| group.disconnect.is_some())),
     ("Consul data in templates", Blocks, UsedBy::Task(|task| reads(task, System::Consul))),
     ("Vault data in templates", Blocks, UsedBy::Task(|task| reads(task, System::Vault))),
     ("`vault` blocks", Blocks, UsedBy::Task(|task| task.vault.is_some())),
@@ -123,10 +115,6 @@ fn configures_host_network(group: &TaskGroup) -> bool {
 fn claims_host_volume(group: &TaskGroup) -> bool {
     let claims = |volume: &Volume| volume.sticky || volume.access_mode == "single-node-single-writer";
     group.volumes.values().any(|volume| volume.kind == VolumeKind::Host && claims(volume))
-}
-
-fn shares_port(group: &TaskGroup) -> bool {
-    networks(group).flat_map(Network::ports).any(|port| port.ignore_collision)
 }
 
 fn connects(group: &TaskGroup) -> impl Iterator<Item = &crate::Connect> {

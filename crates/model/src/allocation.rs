@@ -71,6 +71,9 @@ pub struct Allocation {
     pub client_status: ClientStatus,
     pub client_description: String,
     pub task_states: BTreeMap<String, TaskState>,
+    /// The latest times at which its node went away or came back, oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub alloc_states: Vec<AllocState>,
     /// Its network namespace, if it has one of its own.
     pub network_status: Option<NetworkStatus>,
     /// The allocation that this one replaces.
@@ -121,6 +124,19 @@ impl Allocation {
         self.is_stopping() || self.client_status.is_terminal()
     }
 
+    /// Sets its status, and records the time in `alloc_states`.
+    pub fn note_status(&mut self, status: ClientStatus, time: Timestamp) {
+        const REMEMBERED: usize = 10;
+        self.client_status = status;
+        self.alloc_states.drain(..self.alloc_states.len().saturating_sub(REMEMBERED - 1));
+        self.alloc_states.push(AllocState { value: status, time: Some(time), ..AllocState::default() });
+    }
+
+    /// When it became unknown, if it is.
+    pub fn unknown_since(&self) -> Option<Timestamp> {
+        self.alloc_states.last().filter(|_| self.client_status == ClientStatus::Unknown)?.time
+    }
+
     /// The verdict on its health in its deployment, once there is one.
     pub fn healthy(&self) -> Option<bool> {
         self.deployment_status.as_ref()?.healthy
@@ -130,6 +146,17 @@ impl Allocation {
     pub fn is_canary(&self) -> bool {
         self.deployment_status.as_ref().is_some_and(|status| status.canary)
     }
+}
+
+/// A change of an allocation's status that came of its node's absence.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase", default)]
+pub struct AllocState {
+    /// Always 0, which stands for `ClientStatus`.
+    pub field: u8,
+    pub value: ClientStatus,
+    #[serde(with = "rfc3339")]
+    pub time: Option<Timestamp>,
 }
 
 /// Points to a job version.
@@ -231,7 +258,8 @@ pub struct Resolver {
     pub options: Vec<String>,
 }
 
-/// A node's verdict on an allocation. It counts only for the deployment that it names.
+/// A node's verdict on an allocation. It counts only for the deployment that it names. The nil ID names none: a
+/// replacement outside any deployment is judged by its `migrate` block.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "PascalCase", default)]
 pub struct HealthReport {

@@ -34,6 +34,9 @@ pub mod trigger {
     pub const JOB_DEREGISTER: &str = "job-deregister";
     pub const JOB_SCALING: &str = "job-scaling";
     pub const NODE_UPDATE: &str = "node-update";
+    pub const NODE_DRAIN: &str = "node-drain";
+    pub const RECONNECT: &str = "reconnect";
+    pub const DISCONNECT_TIMEOUT: &str = "max-disconnect-timeout";
     pub const ALLOC_STOP: &str = "alloc-stop";
     pub const ALLOC_FAILURE: &str = "alloc-failure";
     pub const ALLOC_RESCHEDULE: &str = "alloc-reschedule";

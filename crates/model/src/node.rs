@@ -58,6 +58,9 @@ pub struct Node {
     pub status_updated_at: i64,
     pub scheduling_eligibility: Eligibility,
     pub drain: bool,
+    /// There for exactly as long as `drain` is set.
+    pub drain_strategy: Option<crate::DrainStrategy>,
+    pub last_drain: Option<crate::DrainRecord>,
     /// The latest few, oldest first.
     pub events: Vec<NodeEvent>,
     pub create_index: Index,

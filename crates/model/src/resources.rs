@@ -108,6 +108,12 @@ impl AllocatedResources {
         self.tasks.values().fold(0, |sum, task| sum.saturating_add(task.memory.memory_mb))
     }
 
+    /// Whether it asked for this port with `ignore_collision`.
+    pub fn shares_port(&self, value: u16) -> bool {
+        let networks = self.shared.networks.iter().chain(self.tasks.values().flat_map(|task| &task.networks));
+        networks.flat_map(AllocatedNetwork::ports).any(|port| port.value == value && port.ignore_collision)
+    }
+
     /// Every address and port that it holds, for the group or for a task.
     pub fn host_ports(&self) -> impl Iterator<Item = (&str, u16)> {
         let of_group = self.shared.ports.iter().map(|port| (port.host_ip.as_str(), port.value));
@@ -170,6 +176,8 @@ pub struct AllocatedPort {
     /// The port inside the task's network. Zero or -1 means the same as `value`.
     pub to: i32,
     pub host_network: String,
+    /// Whether it may be given although another allocation holds it.
+    pub ignore_collision: bool,
 }
 
 /// A port of a group, with the address that it was given on.

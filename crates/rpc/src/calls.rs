@@ -18,6 +18,11 @@ pub enum ServerCall {
     Http,
     /// As `Http`, from a task's API socket. Every request must then carry a token, even without ACLs.
     TaskHttp,
+    /// Drains the caller's node. Answered by one `Reply<()>` once its work has ended.
+    DrainSelf(yurta_model::DrainSpec),
+    /// Waits for the end of the allocation that this one replaces. Answered as [`AllocCall::Disk`] is, with
+    /// no files unless the group's disk migrates.
+    Inherit(AllocId),
     /// Signs the task's identity of this name. Answered by one `Reply<SignedIdentity>`.
     SignIdentity { workload: Workload, name: String },
     /// Answered by a `Reply<DataAnswer>` at once and by another after each change, until the node closes the
@@ -32,6 +37,8 @@ pub enum NodeCall {
     HostStats,
     /// Removes the folders of all finished allocations. Answered by one `Reply<()>`.
     Collect,
+    /// Changes the node's metadata, or with no keys only reads it. Answered by one `Reply<NodeMeta>`.
+    Meta(yurta_model::api::MetaChanges),
     /// A call about one allocation.
     Alloc(AllocId, AllocCall),
 }
@@ -48,6 +55,8 @@ pub enum AllocCall {
     /// Restarts one task, or all that are running, or with `all_tasks` also those that have finished.
     /// Answered by one `Reply<()>`.
     Restart { task: Option<String>, all_tasks: bool },
+    /// The data that a replacement takes over. Answered by `Reply<DiskFrame>`s once the allocation has ended.
+    Disk,
     /// Answered by one `Reply<Vec<CheckResult>>`.
     Checks,
     /// Answered by one `Reply<Vec<FileInfo>>`.

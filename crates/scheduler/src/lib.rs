@@ -7,6 +7,7 @@
 //!
 //! Nothing here does I/O or reads a clock, so the same inputs and seed always give the same plan.
 
+pub mod drain;
 mod evaluations;
 mod forecast;
 mod place;
@@ -60,6 +61,7 @@ pub fn schedule(
         update: intent.in_place.iter().map(in_place).collect(),
         stop: intent.stops.iter().map(|(alloc, why)| why.stop(alloc)).chain(placed.replaced).collect(),
         place: placed.allocs,
+        reinstate: intent.reinstated.clone(),
         ..Plan::default()
     };
     (plan.evals, plan.postpone) = evaluations::conclude(state, eval, &intent, placed.failures, now, rng);
@@ -80,6 +82,7 @@ fn changes_nothing(plan: &Plan) -> bool {
         && plan.update.is_empty()
         && plan.stop.is_empty()
         && plan.postpone.is_empty()
+        && plan.reinstate.is_empty()
         && plan.deployment.is_none()
         && plan.deployment_updates.is_empty()
 }

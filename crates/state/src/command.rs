@@ -104,6 +104,17 @@ pub enum Op {
         node: NodeId,
         eligibility: Eligibility,
     },
+    /// Marks a silent node down, or disconnected if any of its allocations has a `lost_after`.
+    MissHeartbeat(NodeId),
+    /// Carries out what is due by [`State::next_expiry`](crate::State::next_expiry).
+    ExpireAbsence(NodeId),
+    /// Begins, changes or cancels a drain.
+    SetDrain {
+        node: NodeId,
+        request: yurta_model::api::DrainRequest,
+        accessor: String,
+    },
+    AdvanceDrains(crate::DrainStep),
     /// Evaluates each job that has a live allocation on the node.
     EvaluateNode(NodeId),
     PurgeNode(NodeId),

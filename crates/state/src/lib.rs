@@ -3,6 +3,7 @@
 //! [`apply`] is the only way to change a [`State`]. It is deterministic and never panics: times and random
 //! bits arrive inside the [`Command`], so every server that applies the same log has the same state.
 
+mod absence;
 mod acl;
 mod apply;
 mod command;
@@ -24,7 +25,7 @@ pub use command::{Command, DeploymentAction, Op, Registration};
 pub use garbage::{Garbage, Retention, garbage};
 pub use ledger::{Attempt, Credential, CredentialKey, Debt, LedgerOp};
 pub use outcome::{Applied, Change, Outcome, Refusal};
-pub use plan::{DeploymentUpdate, InPlaceUpdate, Plan, Stop};
+pub use plan::{DeploymentUpdate, DrainStep, InPlaceUpdate, Plan, Stop};
 pub use records::{JobRecord, SealedVariable, ServiceKey};
 pub use state::State;
 pub use table::Table;

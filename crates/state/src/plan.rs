@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use yurta_model::{
     AllocId, Allocation, ClientStatus, Deployment, DeploymentId, DeploymentStatus, EvalId, Evaluation, Index,
-    JobKey,
+    JobKey, NodeId,
 };
 
 /// The changes that one evaluation calls for.
@@ -28,6 +28,8 @@ pub struct Plan {
     pub stop: Vec<Stop>,
     /// Failed allocations, each with the delayed evaluation that will reschedule it.
     pub postpone: Vec<(AllocId, EvalId)>,
+    /// Allocations whose node has returned, and that take their place back from their `next_allocation`.
+    pub reinstate: Vec<AllocId>,
     /// A new deployment, or new desired counts and groups for one that exists.
     pub deployment: Option<Deployment>,
     /// Applied last. Success marks the deployment's version stable.
@@ -58,4 +60,23 @@ pub struct DeploymentUpdate {
     pub deployment: DeploymentId,
     pub status: DeploymentStatus,
     pub description: String,
+}
+
+/// What draining nodes need next.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct DrainStep {
+    /// The state that it was decided on.
+    pub seen_index: Index,
+    /// Allocations to stop and replace.
+    pub migrate: Vec<AllocId>,
+    /// Nodes whose drain is over.
+    pub complete: Vec<NodeId>,
+}
+
+impl DrainStep {
+    /// Whether there is nothing to write.
+    pub fn is_empty(&self) -> bool {
+        self.migrate.is_empty() && self.complete.is_empty()
+    }
 }

@@ -87,7 +87,7 @@ impl NodeUsage {
 
     /// The first port of `resources` that is taken.
     pub fn collision(&self, resources: &AllocatedResources) -> Option<Shortage> {
-        let mut ports = resources.host_ports();
+        let mut ports = resources.host_ports().filter(|(_, port)| !resources.shares_port(*port));
         ports.find(|(address, port)| self.holds_port(address, *port)).map(|(_, port)| Shortage::Port(port))
     }
 }

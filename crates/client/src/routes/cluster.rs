@@ -37,6 +37,21 @@ impl Client {
         self.put(&["node", &id.to_string(), "eligibility"], &request)
     }
 
+    /// Begins, changes or cancels a node's drain.
+    pub fn drain_node(&self, id: NodeId, request: &yurta_model::api::DrainRequest) -> Call<NodeWriteReply> {
+        self.put(&["node", &id.to_string(), "drain"], request)
+    }
+
+    /// Asks a node for its metadata: by default, the node of the agent that answers.
+    pub fn node_meta(&self, id: Option<NodeId>) -> Call<yurta_model::api::NodeMeta> {
+        self.get(&["client", "metadata"]).maybe("node_id", id)
+    }
+
+    /// Sets and unsets keys of a running node's metadata.
+    pub fn apply_node_meta(&self, request: &yurta_model::api::NodeMetaRequest) -> Call<IgnoredAny> {
+        self.put(&["client", "metadata"], request)
+    }
+
     /// Describes the agent that answers.
     pub fn agent(&self) -> Call<AgentSelf> {
         self.get(&["agent", "self"])

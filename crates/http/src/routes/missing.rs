@@ -18,8 +18,6 @@ const MISSING: &[(&str, Rule, &[&str])] = &[
     ("dispatching parameterized jobs", In(DispatchJob), &["job/*job/dispatch", "job/*job/dispatch/payload"]),
     ("launching periodic jobs", In(ForcePeriodicJob), &["job/*job/periodic/force"]),
     ("multi-region deployments", OnDeployment(UnblockDeployment), &["deployment/unblock/:id"]),
-    ("draining nodes", OnNodes(Write), &["node/:id/drain"]),
-    ("changing a running node's metadata", OnNodes(Read), &["client/metadata"]),
     ("node identities", OnNodes(Read), &["client/identity", "client/identity/renew"]),
     ("task schedules", OnAlloc(ReadJob), &["client/allocation/:id/pause"]),
     (

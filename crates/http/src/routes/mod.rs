@@ -107,6 +107,7 @@ pub(crate) static ROUTES: &[Route] = routes! {
     Get    "nodes"                              Server OnNodes(Read)               => nodes::list;
     Get    "node/:id"                           Server OnNodes(Read)               => nodes::read;
     Get    "node/:id/allocations"               Server OnNodes(Read)               => allocations::of_node;
+    Put    "node/:id/drain"                     Server OnNodes(Write)              => nodes::drain;
     Put    "node/:id/eligibility"               Server OnNodes(Write)              => nodes::set_eligibility;
     Put    "node/:id/evaluate"                  Server OnNodes(Write)              => nodes::evaluate;
     Put    "node/:id/purge"                     Server OnNodes(Write)              => nodes::purge;
@@ -140,6 +141,8 @@ pub(crate) static ROUTES: &[Route] = routes! {
     Put    "search/fuzzy"                       Server Narrowed                    => search::fuzzy;
 
     Get    "client/stats"                       Node   OnNodes(Read)               => client::host_stats;
+    Get    "client/metadata"                    Node   OnNodes(Read)               => client::meta::read;
+    Put    "client/metadata"                    Node   OnNodes(Write)              => client::meta::apply;
     Get    "client/gc"                          Node   OnNodes(Write)              => client::collect_node;
     Put    "client/gc"                          Node   OnNodes(Write)              => client::collect_node;
     Get    "client/allocation/:id/stats"        Server OnAlloc(ReadJob)            => client::alloc_stats;

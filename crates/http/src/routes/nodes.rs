@@ -1,6 +1,6 @@
 //! Nodes, as the servers know them.
 
-use yurta_model::api::{EligibilityRequest, NodeStub, NodeWriteReply};
+use yurta_model::api::{DrainRequest, EligibilityRequest, NodeStub, NodeWriteReply};
 use yurta_model::{ALL_POOL, Node, NodeId};
 use yurta_server::Topic;
 use yurta_state::{Op, State};
@@ -53,6 +53,12 @@ pub(crate) async fn set_eligibility(call: Call) -> Reply {
     let missing = || ApiError::invalid("set Eligibility to \"eligible\" or \"ineligible\"");
     change(&call, Op::SetEligibility { node: call.id()?, eligibility: eligibility.ok_or_else(missing)? })
         .await
+}
+
+pub(crate) async fn drain(call: Call) -> Reply {
+    let request: DrainRequest = call.body().await?;
+    call.check_same("NodeID", request.node_id)?;
+    change(&call, Op::SetDrain { node: call.id()?, request, accessor: call.accessor() }).await
 }
 
 pub(crate) async fn evaluate(call: Call) -> Reply {

@@ -23,7 +23,7 @@ fn a_feature_of_the_job_blocks_every_group() {
 
 #[test]
 fn a_feature_that_the_work_can_do_without_only_warns() {
-    assert!(!unsupported(&job("", "disconnect {}", ""))[0].blocks("g"));
+    assert!(!unsupported(&job("", r#"network { hostname = "a" }"#, ""))[0].blocks("g"));
 }
 
 #[test]

@@ -27,6 +27,7 @@ pub struct NodeStub {
     /// Its agent's version.
     pub version: String,
     pub drain: bool,
+    pub last_drain: Option<crate::DrainRecord>,
     pub scheduling_eligibility: Eligibility,
     pub status: NodeStatus,
     pub status_description: String,
@@ -55,6 +56,7 @@ impl From<&Node> for NodeStub {
             node_pool: node.node_pool.clone(),
             version: node.attributes.get("nomad.version").cloned().unwrap_or_default(),
             drain: node.drain,
+            last_drain: node.last_drain.clone(),
             scheduling_eligibility: node.scheduling_eligibility,
             status: node.status,
             status_description: node.status_description.clone(),
@@ -75,6 +77,44 @@ pub struct EligibilityRequest {
     pub node_id: Option<NodeId>,
     /// Required: a request without it is a mistake.
     pub eligibility: Option<Eligibility>,
+}
+
+/// `PUT /v1/node/:id/drain`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase", default)]
+pub struct DrainRequest {
+    #[serde(rename = "NodeID", with = "blank")]
+    pub node_id: Option<NodeId>,
+    /// `None` cancels the drain.
+    pub drain_spec: Option<crate::DrainSpec>,
+    /// Whether a node whose drain is cancelled takes work again.
+    pub mark_eligible: bool,
+    /// Added to that of the node's `LastDrain`.
+    pub meta: BTreeMap<String, String>,
+}
+
+/// Keys of a node's metadata, each with its new value, or with `None` if it is unset.
+pub type MetaChanges = BTreeMap<String, Option<String>>;
+
+/// `PUT /v1/client/metadata`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase", default)]
+pub struct NodeMetaRequest {
+    #[serde(rename = "NodeID", with = "blank")]
+    pub node_id: Option<NodeId>,
+    pub meta: MetaChanges,
+}
+
+/// The reply of `/v1/client/metadata`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase", default)]
+pub struct NodeMeta {
+    /// What jobs see: `static`, changed by `dynamic`.
+    pub meta: BTreeMap<String, String>,
+    pub dynamic: MetaChanges,
+    /// What the agent's configuration says.
+    #[serde(rename = "Static")]
+    pub configured: BTreeMap<String, String>,
 }
 
 /// The reply to changing, evaluating or purging a node.

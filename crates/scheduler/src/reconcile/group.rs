@@ -9,7 +9,7 @@ use yurta_state::State;
 use super::gate::{Gate, Phase};
 use super::seats::{Seat, Seating, Standing};
 use super::upgrade::{Upgrade, Upgrades};
-use super::{Ending, Intent, Request};
+use super::{Ending, Intent, Request, reunion};
 use crate::reschedule;
 
 /// What a group's step means for its deployment.
@@ -45,7 +45,8 @@ impl<'a, 'i> GroupStep<'a, 'i> {
     }
 
     pub(super) fn run(mut self, allocs: &[&'a Allocation], upgrades: &mut Upgrades<'a>) -> Outcome {
-        let mut seating = Seating::new(self.state, self.version, self.group.count, self.gate, allocs);
+        let allocs = self.reunite(allocs);
+        let mut seating = Seating::new(self.state, self.version, self.group.count, self.gate, &allocs);
         seating.surplus.iter().for_each(|seat| self.dismiss(seat));
 
         let mut outdated = self.update_in_place(&seating, upgrades);
@@ -81,6 +82,20 @@ impl<'a, 'i> GroupStep<'a, 'i> {
         Outcome { canaries: self.gate.canaries, rolled_out: complete || self.gate.phase == Phase::Free }
     }
 
+    /// Ends one of each allocation that has returned and its stand-in, and gives all that are left.
+    fn reunite(&mut self, allocs: &[&'a Allocation]) -> Vec<&'a Allocation> {
+        let mut left = allocs.to_vec();
+        for loser in reunion::losers(self.state, self.group, allocs) {
+            left.retain(|alloc| alloc.id != loser.id);
+            let ending = if super::is_lost(self.state, loser) { Ending::Lost } else { Ending::Reconnected };
+            self.intent.stops.push((loser, ending));
+            self.updates.stop += u32::from(!loser.is_terminal());
+        }
+        let winners = left.iter().filter(|alloc| reunion::has_returned(self.state, alloc));
+        self.intent.reinstated.extend(winners.map(|alloc| alloc.id));
+        left
+    }
+
     fn dismiss(&mut self, seat: &Seat<'a>) {
         let ending = if let Standing::Leaving(ending) = seat.standing { ending } else { Ending::NotNeeded };
         self.intent.stops.push((seat.alloc, ending));
@@ -105,6 +120,12 @@ impl<'a, 'i> GroupStep<'a, 'i> {
         match seat.standing {
             Standing::Live | Standing::Done => {}
             Standing::Failed => self.reschedule(seat),
+            Standing::Away if self.state.wants_stand_in(seat.alloc) => {
+                self.updates.place += 1;
+                let request = self.successor(seat.index, seat.alloc);
+                self.intent.requests.push(request);
+            }
+            Standing::Away => self.updates.ignore += 1,
             Standing::Leaving(ending) => {
                 self.intent.stops.push((seat.alloc, ending));
                 if ending == Ending::Migrated {
@@ -204,6 +225,8 @@ impl<'a, 'i> GroupStep<'a, 'i> {
         let settled = |seat: &&Seat<'a>| match seat.standing {
             Standing::Live if self.gate.includes(seat.alloc) => self.is_proven(seat),
             Standing::Live => !updated.contains(&seat.alloc.id) || is_at_rest(seat.alloc),
+            // One node that stays away must not hold up the rest.
+            Standing::Away => !self.state.wants_stand_in(seat.alloc),
             _ => false,
         };
         let under_way =

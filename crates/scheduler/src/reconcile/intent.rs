@@ -25,6 +25,8 @@ pub(crate) struct Intent<'a> {
     pub requests: Vec<Request<'a>>,
     /// Failed allocations, each with the time at which its replacement is due.
     pub postponed: Vec<(&'a Allocation, Timestamp)>,
+    /// Allocations whose node has returned, and that take their place back.
+    pub reinstated: Vec<AllocId>,
     /// The deployment of the current version, whether new, under way or ended.
     pub deployment: Option<DeploymentId>,
     pub new_deployment: Option<Deployment>,
@@ -56,6 +58,8 @@ pub(crate) enum Ending {
     Rescheduled,
     /// A service's tasks all finished without being asked to.
     Exited,
+    /// A node has returned, and either its allocation or the stand-in is one too many.
+    Reconnected,
 }
 
 impl Ending {
@@ -69,6 +73,7 @@ impl Ending {
             Self::Lost => "alloc is lost since its node is down",
             Self::Rescheduled => "alloc was rescheduled because it failed",
             Self::Exited => "alloc is being replaced because its tasks ended",
+            Self::Reconnected => "alloc not needed due to disconnected client reconnect",
         };
         let client_status = (self == Self::Lost).then_some(ClientStatus::Lost);
         Stop { alloc: alloc.id, description: description.to_owned(), client_status }

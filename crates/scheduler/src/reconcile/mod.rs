@@ -3,6 +3,7 @@
 mod gate;
 mod group;
 mod intent;
+mod reunion;
 mod seats;
 mod upgrade;
 
@@ -109,7 +110,9 @@ fn stop_unwanted<'a>(
         let same_job = running.is_some_and(|version| version.create_index == alloc.spec.job_create_index);
         let wanted = by_group.get_mut(alloc.task_group.as_str()).filter(|_| same_job);
         // No node is left to report that a stopping allocation has ended.
-        if alloc.is_stopping() && is_lost(state, alloc) {
+        // Nor does one with a stand-in have a seat in which it would be found lost.
+        let has_no_seat = alloc.is_stopping() || (wanted.is_some() && alloc.next_allocation.is_some());
+        if has_no_seat && is_lost(state, alloc) {
             intent.stops.push((alloc, Ending::Lost));
         }
         if let Some(allocs) = wanted {
@@ -122,8 +125,10 @@ fn stop_unwanted<'a>(
     by_group
 }
 
-/// Whether `alloc` has not been seen to end, and its node is down or gone.
+/// Whether `alloc` has not been seen to end, its node is away or gone, and nothing waits for that node.
 fn is_lost(state: &State, alloc: &Allocation) -> bool {
+    let is_awaited = alloc.client_status == yurta_model::ClientStatus::Unknown && !alloc.is_stopping();
+    let is_away = |status| matches!(status, NodeStatus::Down | NodeStatus::Disconnected);
     !alloc.client_status.is_terminal()
-        && state.nodes().get(&alloc.node_id).is_none_or(|node| node.status == NodeStatus::Down)
+        && state.nodes().get(&alloc.node_id).is_none_or(|node| is_away(node.status) && !is_awaited)
 }

@@ -7,6 +7,7 @@ use yurta_model::{Allocation, ClientStatus, JobVersion};
 use yurta_state::State;
 
 use super::gate::Gate;
+use super::reunion::has_returned;
 use super::{Ending, is_lost};
 
 /// One of a group's numbered places, and the allocation that has it.
@@ -25,6 +26,8 @@ pub(super) enum Standing {
     /// Batch work that this version has finished.
     Done,
     Failed,
+    /// Its node has stopped answering, and may return.
+    Away,
     /// It must end now, and be replaced without delay.
     Leaving(Ending),
 }
@@ -57,7 +60,7 @@ impl<'a> Seating<'a> {
         allocs: &[&'a Allocation],
     ) -> Self {
         let mut seating = Self::default();
-        for &alloc in allocs.iter().filter(|alloc| alloc.next_allocation.is_none()) {
+        for &alloc in allocs.iter().filter(|alloc| alloc.next_allocation.is_none() || has_returned(state, alloc)) {
             if alloc.is_stopping() {
                 seating.note_vacated(alloc);
                 continue;
@@ -113,6 +116,7 @@ fn standing(state: &State, version: &JobVersion, alloc: &Allocation) -> Option<S
         _ if alloc.desired_transition.migrate == Some(true) => Standing::Leaving(Ending::Migrated),
         ClientStatus::Complete => Standing::Leaving(Ending::Exited),
         ClientStatus::Failed => Standing::Failed,
+        ClientStatus::Unknown => Standing::Away,
         _ => Standing::Live,
     })
 }

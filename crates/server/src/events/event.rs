@@ -8,6 +8,7 @@ use yurta_model::{
 };
 use yurta_state::{Change, DeploymentAction, JobRecord, Op, State, Table};
 
+const NODE_DRAIN: &str = "NodeDrain";
 const PLAN_RESULT: &str = "PlanResult";
 
 /// The events of one write.
@@ -110,7 +111,8 @@ pub(super) fn kind_of(op: &Op) -> Option<&'static str> {
         Op::UpdateDeployment { action: DeploymentAction::SetHealth { .. }, .. } => "DeploymentAllocHealth",
         Op::UpdateDeployment { .. } => "DeploymentStatusUpdate",
         Op::RegisterNode { .. } => "NodeRegistration",
-        Op::SetNodeStatus { .. } => "NodeStreamEvent",
+        Op::SetNodeStatus { .. } | Op::MissHeartbeat(_) | Op::ExpireAbsence(_) => "NodeStreamEvent",
+        Op::SetDrain { .. } | Op::AdvanceDrains(_) => NODE_DRAIN,
         Op::SetEligibility { .. } => "NodeEligibility",
         Op::PurgeNode(_) => "NodeDeregistration",
         Op::PutNodePool(_) => "NodePoolUpserted",
@@ -142,6 +144,7 @@ pub(super) fn events_of(kind: &'static str, before: &State, after: &State, chang
             (Row::Service(_), true) => "ServiceDeregistration",
             (Row::NodePool(_), false) => "NodePoolUpserted",
             (Row::Node(_), true) => "NodeDeregistration",
+            (Row::Alloc(_) | Row::Eval(_), _) if kind == NODE_DRAIN => "AllocationUpdateDesiredStatus",
             // A plan also finishes its evaluation, which is a write of its own in Nomad.
             (Row::Eval(_), _) if kind == PLAN_RESULT => "EvaluationUpdated",
             _ => kind,

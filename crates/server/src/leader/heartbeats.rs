@@ -81,11 +81,11 @@ pub(super) async fn run(server: &Server) {
 }
 
 async fn mark_down(server: &Server, nodes: Vec<NodeId>) {
-    let down = |&node| Proposal::new(Op::SetNodeStatus { node, status: NodeStatus::Down });
+    let down = |&node| Proposal::new(Op::MissHeartbeat(node));
     let results = server.0.consensus.propose(nodes.iter().map(down).collect()).await;
     for (node, result) in nodes.into_iter().zip(results) {
         match result {
-            Ok(_) => tracing::warn!(%node, "a node missed its heartbeat and is down"),
+            Ok(_) => tracing::warn!(%node, "a node missed its heartbeat"),
             Err(WriteError::Refused(_)) => tracing::debug!(%node, "a silent node has been purged already"),
             Err(_) => server.0.heartbeats.spare([node], Instant::now() + RETRY_DELAY.to_std()),
         }

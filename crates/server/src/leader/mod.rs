@@ -6,6 +6,7 @@ mod collection;
 mod evaluations;
 mod heartbeats;
 mod locks;
+mod maintenance;
 mod planning;
 mod queue;
 mod resealing;
@@ -46,6 +47,7 @@ async fn lead(server: &Server) {
     tokio::join!(
         evaluations::run(server),
         rollouts::run(server),
+        maintenance::run(server),
         heartbeats::run(server),
         collection::run(server),
         locks::run(server),

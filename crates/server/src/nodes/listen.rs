@@ -115,6 +115,8 @@ async fn answer(server: Server, caller: Arc<Caller>, mut channel: Channel) {
         ServerCall::Session(hello) => session::serve(&server, caller, channel, *hello).await,
         ServerCall::Http => drop(tunnels.send((channel.into_tunnel(), TunnelKind::Agent)).await),
         ServerCall::TaskHttp => drop(tunnels.send((channel.into_tunnel(), TunnelKind::Task)).await),
+        ServerCall::DrainSelf(spec) => super::leaving::drain_self(&server, &caller, channel, spec).await,
+        ServerCall::Inherit(heir) => super::leaving::hand_over(&server, &caller, channel, heir).await,
         ServerCall::SignIdentity { workload, name } => {
             drop(channel.send(&sign_identity(&server, &caller, &workload, &name).await).await);
         }

@@ -1,6 +1,7 @@
 //! The server's end of its connections with other agents.
 
 mod assignments;
+mod leaving;
 mod listen;
 mod session;
 mod sessions;

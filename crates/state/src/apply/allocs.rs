@@ -90,6 +90,10 @@ impl Write<'_> {
             else {
                 continue;
             };
+            // It was sent before the node fell silent. A node that returns reports again.
+            if self.state.is_away(&old) && !report.client_status.is_terminal() {
+                continue;
+            }
             let services = std::mem::take(&mut report.services);
             let new = self.with_report(&old, report);
             if !new.client_status.is_terminal() {
@@ -100,7 +104,9 @@ impl Write<'_> {
             }
             if self.ended_unasked(&old, &new) {
                 to_evaluate.insert(new.job_key(), (trigger::ALLOC_FAILURE, None));
-            } else if new.healthy() != old.healthy() {
+            } else if old.client_status == ClientStatus::Unknown {
+                to_evaluate.insert(new.job_key(), (trigger::RECONNECT, None));
+            } else if new.healthy() != old.healthy() && new.deployment_id.is_some() {
                 to_evaluate.entry(new.job_key()).or_insert((trigger::DEPLOYMENT_WATCHER, new.deployment_id));
             }
             self.put_alloc(new);
@@ -126,11 +132,14 @@ impl Write<'_> {
         if settled && old.client_status != ClientStatus::Lost {
             return old.clone();
         }
+        if old.client_status == ClientStatus::Unknown {
+            alloc.note_status(report.client_status, self.now);
+        }
         if !settled {
             (alloc.client_status, alloc.client_description) =
                 (report.client_status, report.client_description);
         }
-        if let Some(health) = report.health.filter(|health| Some(health.deployment_id) == old.deployment_id)
+        if let Some(health) = report.health.filter(|health| health.deployment_id == old.deployment_id.unwrap_or_default())
             && old.healthy().is_none()
         {
             self.judge(&mut alloc, health.healthy, health.time);

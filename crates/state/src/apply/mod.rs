@@ -2,10 +2,12 @@
 //!
 //! Each operation makes all of its checks before its first write, so a refused command changes nothing.
 
+mod absences;
 mod acl;
 mod allocs;
 mod collect;
 mod deployments;
+mod drains;
 mod evals;
 mod jobs;
 mod ledger;
@@ -82,6 +84,10 @@ impl Write<'_> {
             Op::RegisterNode { node, secret_hash } => self.register_node(*node, secret_hash),
             Op::SetNodeStatus { node, status } => self.set_node_status(node, status),
             Op::SetEligibility { node, eligibility } => self.set_eligibility(node, eligibility),
+            Op::MissHeartbeat(node) => self.miss_heartbeat(node),
+            Op::ExpireAbsence(node) => self.expire_absence(node),
+            Op::SetDrain { node, request, accessor } => self.set_drain(node, request, accessor),
+            Op::AdvanceDrains(step) => self.advance_drains(step),
             Op::EvaluateNode(node) => self.node(node).map(|_| self.evaluate_node(node)),
             Op::PurgeNode(node) => self.node(node).map(|_| self.purge_node(node)),
             Op::PutNamespace(namespace) => self.put_namespace(namespace),

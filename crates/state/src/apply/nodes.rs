@@ -53,6 +53,11 @@ impl Write<'_> {
 
     pub(super) fn set_eligibility(&mut self, id: NodeId, eligibility: Eligibility) -> Result<(), Refusal> {
         let mut node = Node::clone(&*self.node(id)?);
+        if node.drain && eligibility == Eligibility::Eligible {
+            return Err(Refusal::Invalid(format!(
+                "node {id} is draining, so it cannot be made eligible: cancel the drain with `node drain -disable`"
+            )));
+        }
         if node.scheduling_eligibility != eligibility {
             node.scheduling_eligibility = eligibility;
             self.add_event(&mut node, format!("Node marked as {eligibility} for scheduling"));
@@ -81,7 +86,7 @@ impl Write<'_> {
         self.evaluate_node(id);
     }
 
-    fn put_node(&mut self, mut node: Node) {
+    pub(super) fn put_node(&mut self, mut node: Node) {
         node.modify_index = self.index;
         if node.takes_work() {
             self.capacity_changed();
@@ -90,12 +95,12 @@ impl Write<'_> {
         self.state.tables.nodes.put(node.id, node.into(), self.index);
     }
 
-    fn change_status(&self, node: &mut Node, status: NodeStatus, event: &str) {
+    pub(super) fn change_status(&self, node: &mut Node, status: NodeStatus, event: &str) {
         (node.status, node.status_updated_at) = (status, self.now.0 / 1_000_000_000);
         self.add_event(node, event.to_owned());
     }
 
-    fn add_event(&self, node: &mut Node, message: String) {
+    pub(super) fn add_event(&self, node: &mut Node, message: String) {
         node.events.drain(..node.events.len().saturating_sub(MAX_EVENTS - 1));
         node.events.push(NodeEvent {
             message,
@@ -115,6 +120,8 @@ fn keeping_status_of(known: &Node, reported: Node) -> Node {
         status_updated_at: known.status_updated_at,
         scheduling_eligibility: known.scheduling_eligibility,
         drain: known.drain,
+        drain_strategy: known.drain_strategy,
+        last_drain: known.last_drain.clone(),
         events: known.events.clone(),
         create_index: known.create_index,
         modify_index: known.modify_index,

@@ -14,7 +14,11 @@ impl Write<'_> {
         if let Some(deployment) = plan.deployment {
             self.start_or_resize(deployment);
         }
-        for stop in plan.stop {
+        for mut stop in plan.stop {
+            // No node is there to report its end.
+            if self.state.allocs().get(&stop.alloc).is_some_and(|alloc| self.state.is_away(alloc)) {
+                stop.client_status = Some(yurta_model::ClientStatus::Lost);
+            }
             self.instruct_alloc(stop.alloc, |alloc| {
                 (alloc.desired_status, alloc.desired_description) = (DesiredStatus::Stop, stop.description);
                 if !alloc.client_status.is_terminal() {
@@ -24,6 +28,9 @@ impl Write<'_> {
         }
         if let Some(spec) = self.state.jobs().get(&plan.job).map(|job| SpecRef::from(&*job.current)) {
             plan.update.into_iter().for_each(|update| self.update_in_place(&update, &spec));
+        }
+        for alloc in plan.reinstate {
+            self.edit_alloc(alloc, |alloc| alloc.next_allocation = None);
         }
         plan.place.into_iter().for_each(|alloc| self.place(alloc));
         for (alloc, eval) in plan.postpone {

@@ -2,6 +2,7 @@
 
 pub(super) mod exec;
 pub(super) mod files;
+pub(super) mod meta;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
