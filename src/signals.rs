@@ -9,6 +9,8 @@ pub(crate) struct Signals {
     interrupt: Signal,
     terminate: Signal,
     hangup: Signal,
+    /// Whether the latest request to stop was `SIGINT`.
+    interrupted: Option<bool>,
 }
 
 /// What a signal asks for.
@@ -26,14 +28,22 @@ impl Signals {
             interrupt: catch(SignalKind::interrupt())?,
             terminate: catch(SignalKind::terminate())?,
             hangup: catch(SignalKind::hangup())?,
+            interrupted: None,
         })
     }
 
     pub(crate) async fn next(&mut self) -> Request {
-        tokio::select! {
-            _ = self.interrupt.recv() => Request::Stop,
-            _ = self.terminate.recv() => Request::Stop,
-            _ = self.hangup.recv() => Request::Hangup,
-        }
+        self.interrupted = Some(tokio::select! {
+            _ = self.interrupt.recv() => true,
+            _ = self.terminate.recv() => false,
+            _ = self.hangup.recv() => return Request::Hangup,
+        });
+        Request::Stop
+    }
+
+    /// Whether the configuration has the agent leave the cluster on the signal that is stopping it.
+    pub(crate) fn leaves(&self, config: &yurta_config::AgentConfig) -> bool {
+        self.interrupted
+            .is_some_and(|it| if it { config.leave_on_interrupt } else { config.leave_on_terminate })
     }
 }

@@ -81,8 +81,12 @@ impl Agent {
     /// Stops the agent, and in development mode its tasks. Another request to stop cuts that short.
     pub(crate) async fn stop(self, signals: &mut Signals) {
         let Self { config, server, node, api, stop_api, temporary, .. } = self;
+        let leaves = signals.leaves(&config);
         let in_order = async {
             if let Some(node) = node {
+                if leaves {
+                    node.drain().await;
+                }
                 node.shutdown(config.dev_mode).await;
             }
             stop_api.cancel();

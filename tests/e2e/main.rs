@@ -10,6 +10,7 @@ mod changes;
 mod crashes;
 mod identity;
 mod jobs;
+mod maintenance;
 mod operating;
 mod plans;
 mod services;

@@ -32,7 +32,7 @@ pub struct JobFileArgs {
     hcl2_strict: Option<bool>,
 }
 
-fn assignment(text: &str) -> std::result::Result<(String, String), &'static str> {
+pub(crate) fn assignment(text: &str) -> std::result::Result<(String, String), &'static str> {
     text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("give it as NAME=VALUE")
 }
 

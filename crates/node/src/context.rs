@@ -39,6 +39,8 @@ pub(crate) struct Context {
     /// The connection to a server, while the node is registered through it.
     pub(crate) connection: watch::Sender<Option<Connection>>,
     pub(crate) outbox: Outbox,
+    pub(crate) contact: crate::contact::Contact,
+    pub(crate) meta: crate::meta::Meta,
     /// Wakes the garbage collector.
     pub(crate) garbage: Notify,
     /// The previous reading of the processor, which host statistics are measured from.

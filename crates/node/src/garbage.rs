@@ -15,7 +15,11 @@ pub(crate) async fn collect_as_needed(allocations: Arc<Allocations>) {
     loop {
         tokio::time::timeout(context.config.gc_interval, context.garbage.notified()).await.ok();
         let mut count = allocations.all().len();
-        for alloc in candidates(&allocations) {
+        let mut candidates = candidates(&allocations);
+        candidates.retain(|alloc| {
+            !crate::alloc::handover::is_promised(&alloc.read(), yurta_model::Timestamp::now())
+        });
+        for alloc in candidates {
             let folder = context.alloc_dir.clone();
             let disk = blocking(move || machine::disk_usage(&folder)).await.unwrap_or_default();
             let discarded = alloc.read().discarded;

@@ -63,6 +63,7 @@ impl Node {
         let drivers = drivers(NodeFacts { id: node.id, name: node.name.clone(), cpu_cores, cpu_total_mhz });
         fingerprint::set_drivers(&mut node, fingerprint::probe_drivers(&drivers).await);
         crate::attachments::fingerprint(&config.client, host.is_root, &mut node).await;
+        let meta = crate::meta::Meta::restore(&std::path::absolute(config.state_dir())?, &mut node)?;
         log_limitations(&host, &drivers);
         let context = Arc::new(Context {
             config: config.client.clone(),
@@ -75,6 +76,8 @@ impl Node {
             node: watch::Sender::new(node),
             connection: watch::Sender::new(None),
             outbox: Default::default(),
+            contact: Default::default(),
+            meta,
             garbage: Default::default(),
             cpu_times: machine::cpu_times().into(),
             watches: Default::default(),
@@ -100,6 +103,11 @@ impl Node {
     /// A handle that measures the node.
     pub fn meter(&self) -> crate::Meter {
         crate::Meter(self.allocations.clone())
+    }
+
+    /// Moves the node's work elsewhere and waits for that, if `drain_on_shutdown` is configured.
+    pub async fn drain(&self) {
+        crate::leave::drain(&self.allocations.context).await;
     }
 
     /// Ends the node. Its tasks keep running for the next agent to take up, unless `stop_tasks` is set: then

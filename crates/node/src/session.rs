@@ -80,6 +80,7 @@ impl Session {
         context.outbox.restart(unfinished.map(|alloc| alloc.id).collect::<Vec<_>>());
         context.connection.send_replace(Some(connection));
         let interval = heartbeat_interval.to_std().clamp(SHORTEST_HEARTBEAT, LONGEST_HEARTBEAT);
+        context.contact.begin(interval);
         tokio::select! {
             biased;
             ended = self.listen(reader, interval * 2 + GRACE) => ended,
@@ -91,7 +92,7 @@ impl Session {
     async fn listen(&self, mut reader: ChannelReader, patience: Duration) -> Result<Infallible, Ended> {
         let context = &self.allocations.context;
         loop {
-            match receive(&mut reader, patience).await? {
+            match receive(&mut reader, patience).await.inspect(|_| context.contact.heard())? {
                 ToNode::Assignments(assignments) => self.allocations.assign(assignments),
                 ToNode::Recorded { sequence } => context.outbox.record(sequence),
                 ToNode::Heartbeat | ToNode::Welcome { .. } | ToNode::Refused(_) => {}

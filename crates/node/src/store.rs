@@ -3,6 +3,7 @@
 //! ```text
 //! lock
 //! node.json                    the format version, the node's ID and its secret
+//! meta.json                    changes to its metadata
 //! allocs/ID/record.json        the allocation and the state of its tasks
 //! allocs/ID/job-INDEX.json     each spec that the record refers to
 //! allocs/ID/DRIVER/TASK/       the driver's, for as long as a run exists

@@ -12,7 +12,10 @@ pub enum DiskFrame {
     /// The `Data` frames that follow are this file's contents.
     File(DiskEntry),
     Data(Bytes),
-    Link { entry: DiskEntry, target: Bytes },
+    Link {
+        entry: DiskEntry,
+        target: Bytes,
+    },
     /// Nothing is missing.
     End,
 }

@@ -50,7 +50,13 @@ pub fn next_step(
 }
 
 /// Those of a service's `waiting` allocations that can go while all but `max_parallel` of its count serve.
-fn turn(state: &State, job: &JobKey, name: &str, mut waiting: Vec<&Allocation>, going: &[AllocId]) -> Vec<AllocId> {
+fn turn(
+    state: &State,
+    job: &JobKey,
+    name: &str,
+    mut waiting: Vec<&Allocation>,
+    going: &[AllocId],
+) -> Vec<AllocId> {
     // The scheduler is about to stop the allocations of a group that is gone.
     let Some(group) = state.jobs().get(job).and_then(|job| job.current.spec.group(name)) else {
         return Vec::new();
@@ -61,7 +67,8 @@ fn turn(state: &State, job: &JobKey, name: &str, mut waiting: Vec<&Allocation>, 
     let spare = (serving + max_parallel as usize).saturating_sub(group.count as usize);
 
     waiting.sort_by_key(|alloc| alloc.name_index());
-    let costs_nothing = |alloc: &&&Allocation| alloc.client_status != ClientStatus::Running || alloc.is_canary();
+    let costs_nothing =
+        |alloc: &&&Allocation| alloc.client_status != ClientStatus::Running || alloc.is_canary();
     let settled = waiting.iter().filter(|alloc| is_settled(alloc)).take(spare.min(max_parallel as usize));
     waiting.iter().filter(costs_nothing).chain(settled).map(|alloc| alloc.id).collect()
 }

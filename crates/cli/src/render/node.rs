@@ -80,6 +80,24 @@ fn allocations(allocs: &[FullAllocation], view: &View) -> Option<String> {
     section("Allocations", alloc::list(allocs.iter().map(FullAllocation::stub).collect(), view))
 }
 
+/// A node's metadata, by where it comes from.
+pub(crate) fn meta(meta: &yurta_model::api::NodeMeta) -> String {
+    let dynamic = meta.dynamic.iter().map(|(key, value)| (key, value.as_deref().unwrap_or("<unset>")));
+    let parts =
+        [("All", fields(&meta.meta)), ("Dynamic", fields(dynamic)), ("Static", fields(&meta.configured))];
+    page(parts.map(|(title, body)| format!("{title} Meta\n{body}").trim_end().to_owned()))
+}
+
+fn drain(node: &Node) -> String {
+    let Some(drain) = node.drain_strategy else { return node.drain.to_string() };
+    let limit = match drain.force_deadline {
+        _ if drain.deadline.as_nanos() < 0 => "force drain".to_owned(),
+        Some(deadline) => format!("{} deadline", View::current(true).time(deadline)),
+        None => "no deadline".to_owned(),
+    };
+    format!("true; {limit}{}", if drain.ignore_system_jobs { "; ignoring system jobs" } else { "" })
+}
+
 fn facts(node: &Node, host: Option<&HostStats>) -> String {
     let mut facts = pairs![
         "ID" => node.id,
@@ -87,7 +105,7 @@ fn facts(node: &Node, host: Option<&HostStats>) -> String {
         "Node Pool" => node.node_pool,
         "Class" => node.node_class,
         "DC" => node.datacenter,
-        "Drain" => node.drain,
+        "Drain" => drain(node),
         "Eligibility" => node.scheduling_eligibility,
         "Status" => node.status,
     ];

@@ -47,7 +47,7 @@ impl Folder {
         shared.iter().try_for_each(|path| folders::make(&self.0.join(path), OPEN_TO_ALL))
     }
 
-    fn make_top(&self, name: &str) -> io::Result<()> {
+    pub(super) fn make_top(&self, name: &str) -> io::Result<()> {
         if name == SHARED || Path::new(name).file_name().is_none_or(|whole| whole != name) {
             return Err(io::Error::other(format!(
                 "a task's folder cannot be called {name:?}: rename the task"

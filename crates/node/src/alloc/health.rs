@@ -1,4 +1,4 @@
-//! Judges an allocation for its deployment, once for each deployment.
+//! Judges an allocation once for each deployment, and a replacement outside any for the drain that may await it.
 
 use std::convert::Infallible;
 
@@ -9,8 +9,19 @@ use super::{Alloc, Record, TaskRecord};
 use crate::task::events::Event;
 
 /// The deployment that awaits a verdict from this node, and its rules.
-fn awaited(record: &Record) -> Option<(DeploymentId, &UpdateStrategy)> {
-    let (id, rules) = record.allocation.deployment_id.zip(record.spec.group().update.as_ref())?;
+fn awaited(record: &Record) -> Option<(DeploymentId, UpdateStrategy)> {
+    let group = record.spec.group();
+    let (id, rules) = match record.allocation.deployment_id {
+        Some(id) => (id, group.update.clone()?),
+        None => {
+            let migrate = record.allocation.previous_allocation.and(group.migrate.as_ref())?;
+            let yurta_job::MigrateStrategy { health_check, min_healthy_time, healthy_deadline, .. } =
+                *migrate;
+            let rules =
+                UpdateStrategy { health_check, min_healthy_time, healthy_deadline, ..Default::default() };
+            (DeploymentId::default(), rules)
+        }
+    };
     let judged = record.health.as_ref().is_some_and(|health| health.deployment_id == id);
     (!judged && !record.is_unwanted() && rules.health_check != HealthCheck::Manual).then_some((id, rules))
 }
@@ -60,7 +71,8 @@ fn judge(record: &mut Record, healthy: bool, time: Timestamp) {
     let suspects = record.each_task().filter(|(task, it)| !healthy && counts(task, it));
     let broken = suspects.clone().any(|(_, it)| is_broken(it));
     let suspects = suspects.filter(|(_, it)| !broken || is_broken(it));
-    let reasons: Vec<_> = suspects.map(|(task, it)| (task.name.clone(), reason(record, it, rules))).collect();
+    let reasons: Vec<_> =
+        suspects.map(|(task, it)| (task.name.clone(), reason(record, it, &rules))).collect();
     for (name, reason) in reasons {
         record.tasks.entry(name).and_modify(|task| task.log(Event::Unhealthy(reason)));
     }
@@ -86,7 +98,7 @@ fn reason(record: &Record, task: &TaskRecord, rules: &UpdateStrategy) -> String 
 
 pub(super) async fn watch(alloc: &Alloc) -> Infallible {
     loop {
-        let (id, rules) = alloc.until(|record| awaited(record).map(|(id, rules)| (id, rules.clone()))).await;
+        let (id, rules) = alloc.until(awaited).await;
         let is_awaited = |record: &Record| awaited(record).is_some_and(|(awaited, _)| awaited == id);
         let verdict = tokio::time::timeout(rules.healthy_deadline.to_std(), steady(alloc, &rules));
         tokio::select! {

@@ -6,6 +6,7 @@
 mod disk;
 mod edits;
 pub(crate) mod folder;
+pub(crate) mod handover;
 mod health;
 pub(crate) mod lifecycle;
 mod record;

@@ -26,6 +26,7 @@ pub(crate) async fn run(alloc: Arc<Alloc>, earlier: Vec<Arc<Alloc>>) {
             _ = join_all(runners) => {}
             never = health::watch(&alloc) => match never {},
             never = services::run(&alloc) => match never {},
+            never = crate::contact::stop_when_cut_off(&alloc) => match never {},
             never = drain(&alloc) => match never {},
             never = keep_saved(&alloc) => match never {},
         }
@@ -43,15 +44,20 @@ async fn prepare(alloc: &Arc<Alloc>, earlier: Vec<Arc<Alloc>>) -> io::Result<()>
     alloc.save().await?;
     let folder = alloc.folder.clone();
     blocking(move || folder.make()).await?;
-    if !earlier.is_empty() {
+    if !earlier.is_empty() || alloc.read().allocation.previous_allocation.is_some() {
         // Otherwise the first report can wait for the first task.
         alloc.context.outbox.push(alloc.id);
     }
     let under_way =
         |record: &super::Record| record.tasks.values().any(|task| task.state.started_at.is_some());
+    let take_over = async {
+        join_all(earlier.iter().map(|other| other.when(super::Record::is_finished))).await;
+        super::handover::inherit(alloc, &earlier).await;
+    };
     tokio::select! {
-        _ = join_all(earlier.iter().map(|other| other.when(super::Record::is_finished))) => {}
+        biased;
         () = alloc.when(|record| record.is_unwanted() || under_way(record)) => {}
+        () = take_over => {}
     }
     Ok(())
 }

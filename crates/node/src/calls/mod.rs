@@ -35,6 +35,11 @@ async fn dispatch(allocations: &Allocations, mut channel: Channel) -> Result<(),
     match call {
         NodeCall::HostStats => answer(channel, stats::host(allocations.context.clone()).await).await,
         NodeCall::Collect => answer(channel, collect_all(allocations).await).await,
+        NodeCall::Meta(changes) => {
+            let context = allocations.context.clone();
+            let applied = crate::os::blocking(move || context.meta.apply(&changes, &context.node)).await;
+            answer(channel, applied.map_err(internal)).await
+        }
         NodeCall::Alloc(id, call) => match allocations.get(id) {
             Some(alloc) => dispatch_alloc(allocations, &alloc, call, channel).await,
             None => refuse(channel, unknown(id)).await,
@@ -57,6 +62,7 @@ async fn dispatch_alloc(
         AllocCall::Restart { task, all_tasks } => {
             answer(channel, control::restart(alloc, task.as_deref(), all_tasks).await).await
         }
+        AllocCall::Disk => crate::alloc::handover::send(alloc, channel).await,
         AllocCall::Checks => {
             let checks = alloc.read().checks.clone();
             answer(channel, Ok(checks)).await

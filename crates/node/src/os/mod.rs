@@ -4,6 +4,7 @@ pub(crate) mod beneath;
 pub(crate) mod folders;
 pub(crate) mod machine;
 pub(crate) mod place;
+pub(crate) mod tree;
 pub(crate) mod watcher;
 
 use std::io;

@@ -141,7 +141,9 @@ impl<'n, R: Rng> PortDesk<'n, R> {
     ) -> Option<AllocatedPort> {
         let (value, list) = match port.value {
             0 => (self.pick(address)?, &mut network.dynamic_ports),
-            value if self.is_free(address, value) || port.ignore_collision => (value, &mut network.reserved_ports),
+            value if self.is_free(address, value) || port.ignore_collision => {
+                (value, &mut network.reserved_ports)
+            }
             _ => return None,
         };
         self.given.insert((&address.address, value));

@@ -110,10 +110,10 @@ fn stop_unwanted<'a>(
         let same_job = running.is_some_and(|version| version.create_index == alloc.spec.job_create_index);
         let wanted = by_group.get_mut(alloc.task_group.as_str()).filter(|_| same_job);
         // No node is left to report that a stopping allocation has ended.
-        // Nor does one with a stand-in have a seat in which it would be found lost.
-        let has_no_seat = alloc.is_stopping() || (wanted.is_some() && alloc.next_allocation.is_some());
-        if has_no_seat && is_lost(state, alloc) {
+        if alloc.is_stopping() && is_lost(state, alloc) {
             intent.stops.push((alloc, Ending::Lost));
+        } else if wanted.is_some() {
+            intent.stops.extend(reunion::ending(state, alloc).map(|ending| (alloc, ending)));
         }
         if let Some(allocs) = wanted {
             allocs.push(alloc);

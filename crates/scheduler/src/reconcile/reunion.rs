@@ -4,11 +4,25 @@ use yurta_job::{Reconcile, TaskGroup};
 use yurta_model::{Allocation, ClientStatus, Timestamp};
 use yurta_state::State;
 
-use super::is_lost;
+use super::{Ending, is_lost};
 
 /// Whether it was given a stand-in while its node was away, and its node has now reported it.
 pub(super) fn has_returned(state: &State, alloc: &Allocation) -> bool {
-    alloc.next_allocation.is_some() && !alloc.is_terminal() && alloc.client_status != ClientStatus::Unknown && !is_lost(state, alloc)
+    has_stand_in(alloc) && alloc.client_status != ClientStatus::Unknown && ending(state, alloc).is_none()
+}
+
+/// Why an allocation that has a stand-in must end, whatever becomes of the stand-in.
+pub(super) fn ending(state: &State, alloc: &Allocation) -> Option<Ending> {
+    leaving(state, Some(alloc).filter(|alloc| has_stand_in(alloc))?)
+}
+
+fn has_stand_in(alloc: &Allocation) -> bool {
+    alloc.next_allocation.is_some() && !alloc.is_terminal()
+}
+
+fn leaving(state: &State, alloc: &Allocation) -> Option<Ending> {
+    let is_marked = alloc.desired_transition.migrate == Some(true);
+    if is_lost(state, alloc) { Some(Ending::Lost) } else { is_marked.then_some(Ending::Migrated) }
 }
 
 /// The allocations that must end so that each name is held only once again.
@@ -36,12 +50,10 @@ pub(super) fn losers<'a>(state: &State, group: &TaskGroup, allocs: &[&'a Allocat
 
 /// The strategy speaks only when both are sound and run the same version.
 fn stand_in_wins(state: &State, strategy: Reconcile, original: &Allocation, stand_in: &Allocation) -> bool {
-    let is_leaving = |alloc: &Allocation| is_lost(state, alloc) || alloc.desired_transition.migrate == Some(true);
     let is_batch = || state.version_of(stand_in).is_some_and(|version| version.spec.kind.is_batch());
     match stand_in.client_status {
-        _ if is_leaving(original) => return true,
         ClientStatus::Complete => return is_batch(),
-        ClientStatus::Pending | ClientStatus::Running if !is_leaving(stand_in) => {}
+        ClientStatus::Pending | ClientStatus::Running if leaving(state, stand_in).is_none() => {}
         _ => return false,
     }
     if original.spec.job_modify_index != stand_in.spec.job_modify_index {

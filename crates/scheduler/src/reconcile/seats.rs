@@ -60,7 +60,9 @@ impl<'a> Seating<'a> {
         allocs: &[&'a Allocation],
     ) -> Self {
         let mut seating = Self::default();
-        for &alloc in allocs.iter().filter(|alloc| alloc.next_allocation.is_none() || has_returned(state, alloc)) {
+        for &alloc in
+            allocs.iter().filter(|alloc| alloc.next_allocation.is_none() || has_returned(state, alloc))
+        {
             if alloc.is_stopping() {
                 seating.note_vacated(alloc);
                 continue;

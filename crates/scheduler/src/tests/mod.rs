@@ -1,9 +1,11 @@
 //! The rules, tried on the real state machine.
 
+mod absences;
 mod attachments;
 mod batch;
 mod constraints;
 mod deployments;
+mod drains;
 mod edits;
 mod evaluations;
 mod failures;
@@ -124,7 +126,9 @@ impl Cluster {
     }
 
     fn report(&mut self, alloc: &Allocation, client_status: ClientStatus, healthy: Option<bool>) {
-        let verdict = alloc.deployment_id.zip(healthy);
+        // As a node does, it judges a replacement even outside a deployment.
+        let judge = alloc.deployment_id.or(alloc.previous_allocation.map(|_| Default::default()));
+        let verdict = judge.zip(healthy);
         let health =
             verdict.map(|(deployment_id, healthy)| HealthReport { deployment_id, healthy, time: self.now });
         let report = AllocReport { id: alloc.id, client_status, health, ..AllocReport::default() };

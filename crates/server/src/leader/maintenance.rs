@@ -58,7 +58,9 @@ impl Concerns {
         }
         let (step, deadline) = next_step(&state, self.draining.iter().copied(), now);
         let due = self.expiries.iter().filter(|(_, time)| **time <= now);
-        let ops = due.map(|(id, _)| Op::ExpireAbsence(*id)).chain((!step.is_empty()).then(|| Op::AdvanceDrains(step)));
+        let ops = due
+            .map(|(id, _)| Op::ExpireAbsence(*id))
+            .chain((!step.is_empty()).then(|| Op::AdvanceDrains(step)));
         (ops.collect(), self.expiries.values().copied().chain(deadline).min())
     }
 }

@@ -78,12 +78,16 @@ async fn source(server: &Server, caller: &Caller, heir: AllocId) -> Reply<Option
     });
     drop(state);
     let (previous, migrates) = found.ok_or_else(|| {
-        Fault::new(FaultKind::Forbidden, format!("this node has no live allocation {heir} that replaces another"))
+        Fault::new(
+            FaultKind::Forbidden,
+            format!("this node has no live allocation {heir} that replaces another"),
+        )
     })?;
     let mut watch = server.watch([Topic::Alloc(previous)]);
     let gone = |why| Err(Fault::new(FaultKind::NotFound, format!("allocation {previous} {why}")));
     loop {
-        let found = server.snapshot().allocs().get(&previous).map(|alloc| (alloc.client_status, alloc.node_id));
+        let found =
+            server.snapshot().allocs().get(&previous).map(|alloc| (alloc.client_status, alloc.node_id));
         match found {
             Some((ClientStatus::Pending | ClientStatus::Running, _)) => watch.changed().await,
             _ if !migrates => return Ok(None),

@@ -138,7 +138,8 @@ impl Session<'_> {
 
     /// A node that was marked down or purged must start again, which registers it.
     fn note_alive(&self, patience: Duration) -> Result<(), Fault> {
-        if self.server.snapshot().nodes().get(&self.node).is_none_or(|node| node.status != NodeStatus::Ready) {
+        if self.server.snapshot().nodes().get(&self.node).is_none_or(|node| node.status != NodeStatus::Ready)
+        {
             return Err(Fault::new(
                 FaultKind::Unavailable,
                 "the node was marked down or purged, and must register again",

@@ -139,7 +139,8 @@ impl Write<'_> {
             (alloc.client_status, alloc.client_description) =
                 (report.client_status, report.client_description);
         }
-        if let Some(health) = report.health.filter(|health| health.deployment_id == old.deployment_id.unwrap_or_default())
+        if let Some(health) =
+            report.health.filter(|health| health.deployment_id == old.deployment_id.unwrap_or_default())
             && old.healthy().is_none()
         {
             self.judge(&mut alloc, health.healthy, health.time);

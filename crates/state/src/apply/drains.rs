@@ -3,9 +3,7 @@
 use std::collections::BTreeSet;
 
 use yurta_model::api::DrainRequest;
-use yurta_model::{
-    DrainRecord, DrainSpec, DrainStatus, DrainStrategy, Eligibility, Node, NodeId, trigger,
-};
+use yurta_model::{DrainRecord, DrainSpec, DrainStatus, DrainStrategy, Eligibility, Node, NodeId, trigger};
 
 use super::Write;
 use crate::{DrainStep, Refusal};
@@ -40,15 +38,17 @@ impl Write<'_> {
     /// Asking again changes the drain that is under way, and its deadline counts from now.
     fn begin_drain(&self, node: &mut Node, spec: DrainSpec) {
         let (now, was_draining) = (Some(self.now), node.drain);
-        let mut record = node.last_drain.take().filter(|_| was_draining).unwrap_or_else(|| DrainRecord {
-            started_at: now,
-            ..DrainRecord::default()
-        });
+        let mut record = node
+            .last_drain
+            .take()
+            .filter(|_| was_draining)
+            .unwrap_or_else(|| DrainRecord { started_at: now, ..DrainRecord::default() });
         record.updated_at = now;
         node.drain_strategy = Some(DrainStrategy {
             deadline: spec.deadline,
             ignore_system_jobs: spec.ignore_system_jobs,
-            force_deadline: (!spec.deadline.is_zero()).then(|| self.now + spec.deadline.max(DrainSpec::FORCE)),
+            force_deadline: (!spec.deadline.is_zero())
+                .then(|| self.now + spec.deadline.max(DrainSpec::FORCE)),
             started_at: record.started_at,
         });
         (node.drain, node.last_drain) = (true, Some(record));

@@ -15,7 +15,8 @@ use crate::error::{ApiError, Result};
 const PROPAGATION: Duration = Duration::from_secs(2);
 
 pub(crate) async fn read(call: Call) -> Reply {
-    let (meta, _): (NodeMeta, _) = ask_node(&call, node_id(&call)?, NodeCall::Meta(MetaChanges::new())).await?;
+    let (meta, _): (NodeMeta, _) =
+        ask_node(&call, node_id(&call)?, NodeCall::Meta(MetaChanges::new())).await?;
     call.json(&meta)
 }
 

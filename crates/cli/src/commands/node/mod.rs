@@ -1,5 +1,8 @@
 //! `yurta node`.
 
+mod drain;
+mod meta;
+
 use std::collections::BTreeMap;
 
 use futures::{StreamExt, stream};
@@ -35,6 +38,11 @@ pub(super) enum Command {
         #[arg(long, conflicts_with = "enable")]
         disable: bool,
     },
+    /// Move all work off a node, or cancel that
+    Drain(drain::Args),
+    /// Read or change a running node's metadata
+    #[command(subcommand)]
+    Meta(meta::Command),
     /// Manage node pools
     #[command(subcommand)]
     Pool(pool::Command),
@@ -52,6 +60,8 @@ impl Command {
                 client.set_eligibility(id, eligibility).await?;
                 finish(format_args!("Node \"{id}\" scheduling eligibility set: {eligibility} for scheduling"))
             }
+            Self::Drain(args) => args.run(client).await,
+            Self::Meta(command) => command.run(client).await,
             Self::Pool(command) => command.run(session).await,
         }
     }
