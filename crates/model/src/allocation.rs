@@ -124,6 +124,11 @@ impl Allocation {
         self.is_stopping() || self.client_status.is_terminal()
     }
 
+    /// Whether it is batch work that a drain has cut short, and that this version does not run again.
+    pub fn is_abandoned(&self) -> bool {
+        self.desired_transition.migrate_disable_placement == Some(true)
+    }
+
     /// Sets its status, and records the time in `alloc_states`.
     pub fn note_status(&mut self, status: ClientStatus, time: Timestamp) {
         const REMEMBERED: usize = 10;
@@ -183,6 +188,8 @@ impl From<&JobVersion> for SpecRef {
 pub struct DesiredTransition {
     /// Stop it and place a replacement.
     pub migrate: Option<bool>,
+    /// With `migrate`, place none after all: a drain does not run batch work again.
+    pub migrate_disable_placement: Option<bool>,
     /// Reschedule it now, whatever its policy says.
     pub force_reschedule: Option<bool>,
     /// Stop it without waiting out `shutdown_delay`.

@@ -102,7 +102,8 @@ pub(crate) fn alloc_is_spent(state: &State, alloc: &Allocation) -> bool {
     };
     alloc.client_status.is_terminal()
         && (alloc.next_allocation.is_some()
-            || ((alloc.is_stopping() || outdated()) && !may_come_back(state, alloc)))
+            || (((alloc.is_stopping() && !alloc.is_abandoned()) || outdated())
+                && !may_come_back(state, alloc)))
 }
 
 /// Until a version has rolled out, the scheduler restores what ran before it from the allocations that ended.

@@ -126,6 +126,10 @@ impl<'a, 'i> GroupStep<'a, 'i> {
                 self.intent.requests.push(request);
             }
             Standing::Away => self.updates.ignore += 1,
+            Standing::Leaving(ending) if self.is_abandoned(seat.alloc) => {
+                self.intent.stops.push((seat.alloc, ending));
+                self.updates.stop += 1;
+            }
             Standing::Leaving(ending) => {
                 self.intent.stops.push((seat.alloc, ending));
                 if ending == Ending::Migrated {
@@ -138,6 +142,11 @@ impl<'a, 'i> GroupStep<'a, 'i> {
                 self.intent.requests.push(request);
             }
         }
+    }
+
+    /// A newer version has yet to run, so it does take the place.
+    fn is_abandoned(&self, alloc: &Allocation) -> bool {
+        alloc.is_abandoned() && alloc.spec.job_modify_index == self.version.index
     }
 
     fn reschedule(&mut self, seat: &Seat<'a>) {

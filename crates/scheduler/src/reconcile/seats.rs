@@ -63,6 +63,10 @@ impl<'a> Seating<'a> {
         for &alloc in
             allocs.iter().filter(|alloc| alloc.next_allocation.is_none() || has_returned(state, alloc))
         {
+            if alloc.is_stopping() && alloc.is_abandoned() && alloc.spec.job_modify_index == version.index {
+                seating.seats.push(Seat { index: alloc.name_index(), alloc, standing: Standing::Done });
+                continue;
+            }
             if alloc.is_stopping() {
                 seating.note_vacated(alloc);
                 continue;

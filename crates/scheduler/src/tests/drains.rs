@@ -67,15 +67,18 @@ fn max_parallel_holds_across_draining_nodes() {
 }
 
 #[test]
-fn batch_work_stays_until_the_deadline() {
+fn batch_work_stays_until_the_deadline_and_is_not_run_again() {
     let mut cluster = draining(&batch(2), 60);
     let deadline = crate::drain::next_step(&cluster.state, [node(1).id], cluster.now).1;
     assert_eq!((cluster.advance_drains(), deadline), (0, Some(cluster.now + Duration::from_secs(60))));
     cluster.report(&cluster.live()[0], ClientStatus::Complete, None);
     cluster.wait(60);
-    assert_eq!((cluster.advance_drains(), cluster.per_node()), (1, vec![0, 1]));
+    assert_eq!((cluster.advance_drains(), cluster.per_node()), (1, vec![0, 0]));
     cluster.advance_drains();
     assert!(!cluster.node(1).drain);
+    cluster.settle();
+    cluster.write(Op::Collect(yurta_state::garbage(&cluster.state, cluster.now, &Default::default())));
+    assert!(crate::changes_nothing(&cluster.plan().plan));
 }
 
 #[test]

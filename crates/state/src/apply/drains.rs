@@ -77,7 +77,11 @@ impl Write<'_> {
             let Some(alloc) = self.state.allocs().get(&id).filter(|it| !it.is_terminal()) else { continue };
             if self.state.nodes().get(&alloc.node_id).is_some_and(|node| holds(node)) {
                 jobs.insert(alloc.job_key());
-                self.instruct_alloc(id, |alloc| alloc.desired_transition.migrate = Some(true));
+                let is_batch = self.state.version_of(alloc).is_some_and(|it| it.spec.kind.is_batch());
+                self.instruct_alloc(id, |alloc| {
+                    alloc.desired_transition.migrate = Some(true);
+                    alloc.desired_transition.migrate_disable_placement = is_batch.then_some(true);
+                });
             }
         }
         for job in jobs {
@@ -86,7 +90,13 @@ impl Write<'_> {
         for id in step.complete {
             if let Some(node) = self.state.nodes().get(&id).filter(|node| holds(node)) {
                 let mut node = Node::clone(node);
+                let deadline = node.drain_strategy.and_then(|drain| drain.force_deadline);
                 self.end_drain(&mut node, DrainStatus::Complete, "Node drain complete");
+                if let Some(event) =
+                    node.events.last_mut().filter(|_| deadline.is_some_and(|it| it <= self.now))
+                {
+                    event.details.insert("deadline_reached".into(), "true".into());
+                }
                 self.put_node(node);
             }
         }
