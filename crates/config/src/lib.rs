@@ -32,7 +32,9 @@ pub use address::Endpoints;
 pub use agent::{Acl, Addresses, AgentConfig, Limits, LogLevel, Ports};
 pub use artifact::ArtifactConfig;
 pub use audit::{Audit, AuditFilter, AuditSink};
-pub use client::{ClientConfig, ClientOptions, DrainOnShutdown, HostNetwork, HostVolume, Reserved, ServerJoin};
+pub use client::{
+    ClientConfig, ClientOptions, DrainOnShutdown, HostNetwork, HostVolume, Reserved, ServerJoin,
+};
 pub use consul::{ConsulClusters, ConsulConfig, Sensitive};
 pub use integrations::IdentityConfig;
 pub use load::{ConfigError, Loaded, load};
