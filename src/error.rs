@@ -8,6 +8,8 @@ use yurta_cli::Style;
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
     #[error(transparent)]
+    Consul(#[from] yurta_consul::SetupError),
+    #[error(transparent)]
     Config(#[from] yurta_config::ConfigError),
     #[error(transparent)]
     Job(#[from] yurta_cli::Error),

@@ -75,6 +75,8 @@ pub(crate) struct Flags {
     /// Accept jobs with a vault block
     #[arg(long)]
     vault_enabled: bool,
+    #[command(flatten)]
+    consul: super::consul_flags::ConsulFlags,
 }
 
 fn pair(text: &str) -> Result<(String, String), &'static str> {
@@ -107,6 +109,7 @@ impl Flags {
             meta: self.meta,
             acl_enabled: self.acl_enabled,
             vault_enabled: self.vault_enabled,
+            consul: self.consul.0,
             ..Overrides::default()
         };
         (self.config, overrides)

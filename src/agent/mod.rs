@@ -1,5 +1,7 @@
 //! `yurta agent`.
 
+mod consul;
+mod consul_flags;
 mod exposure;
 mod flags;
 mod listeners;

@@ -14,6 +14,7 @@ use yurta_rpc::{Dial, TcpDialer};
 use yurta_server::{Fatal, Server};
 use yurta_tls::Tls;
 
+use super::consul::Presence;
 use super::listeners::Listeners;
 use crate::error::Error;
 use crate::signals::{Request, Signals};
@@ -23,6 +24,7 @@ pub(crate) struct Agent {
     server: Option<Server>,
     node: Option<Node>,
     tls: Option<Tls>,
+    consul: Presence,
     api: JoinHandle<()>,
     stop_api: CancellationToken,
     /// The data folder, if it is to go with the agent.
@@ -40,6 +42,7 @@ impl Agent {
             config.data_dir = folder.path().to_owned();
         }
         let config = Arc::new(config);
+        let mut consul = Presence::new(&config)?;
         let server = if config.server.enabled { Some(Server::start(&config).await?) } else { None };
         let node = if config.client.enabled {
             Some(start_node(&config, server.as_ref(), rpc_tls.clone()).await?)
@@ -57,7 +60,8 @@ impl Agent {
         };
         let stop_api = CancellationToken::new();
         let api = tokio::spawn(yurta_http::serve(listeners.http, http_tls, parts, stop_api.clone()));
-        Ok(Self { config, server, node, tls, api, stop_api, temporary })
+        consul.advertise();
+        Ok(Self { config, server, node, tls, consul, api, stop_api, temporary })
     }
 
     /// The configuration, with the ports and the data folder that are really in use.
@@ -80,9 +84,10 @@ impl Agent {
 
     /// Stops the agent, and in development mode its tasks. Another request to stop cuts that short.
     pub(crate) async fn stop(self, signals: &mut Signals) {
-        let Self { config, server, node, api, stop_api, temporary, .. } = self;
+        let Self { config, server, node, consul, api, stop_api, temporary, .. } = self;
         let leaves = signals.leaves(&config);
         let in_order = async {
+            consul.withdraw().await;
             if let Some(node) = node {
                 if leaves {
                     node.drain().await;

@@ -7,6 +7,7 @@ mod acl_commands;
 mod agent;
 mod artifacts;
 mod changes;
+mod consul;
 mod crashes;
 mod identity;
 mod jobs;

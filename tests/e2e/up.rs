@@ -12,6 +12,7 @@ fn up(dir: &tempfile::TempDir, job: &str) -> Running {
     std::fs::create_dir(dir.path().join("tmp")).unwrap();
     let mut command = Command::new(YURTA);
     command.args(["up", "job.hcl"]).current_dir(dir).env("TMPDIR", dir.path().join("tmp"));
+    yurta_testkit::consul::keep_away(&mut command, dir.path());
     Running::start(&mut command, &dir.path().join("log"))
 }
 

@@ -9,6 +9,7 @@ fn the_example_answers_where_up_says_until_ctrl_c() {
     let folder = tempfile::tempdir().unwrap();
     let mut command = Command::new(crate::YURTA);
     command.args(["up", "examples/hello.nomad.hcl"]).current_dir(env!("CARGO_MANIFEST_DIR"));
+    yurta_testkit::consul::keep_away(&mut command, folder.path());
     let mut up = Running::start(&mut command, &folder.path().join("log"));
     let site = Api::new(&up.wait_line("answers on port \"http\" at"));
     assert_eq!(

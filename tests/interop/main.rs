@@ -7,6 +7,7 @@
 
 mod artifacts;
 mod changes;
+mod consul;
 mod docker;
 mod example;
 mod exec;

@@ -22,6 +22,7 @@ fn an_ordinary_user_runs_a_job_and_is_told_what_needs_root() {
         "-log-level=INFO",
         "job.hcl",
     ]);
+    yurta_testkit::consul::keep_away(&mut command, folder.path());
     let mut up =
         Running::start(command.current_dir(&folder).env("TMPDIR", folder.path()), &folder.path().join("log"));
     assert_eq!(up.wait_line("| uid="), "65534");

@@ -145,7 +145,12 @@ fn client(config: &AgentConfig, reader: &mut Reader) {
         reader.require(plain, key, "must list addresses: Yurta asks no cloud or program for its servers");
     }
     let has_server = config.server.enabled || !client.server_addresses().is_empty();
-    reader.require(has_server, "client.servers", "is required: Yurta does not find servers through Consul");
+    let discovers = config.consul.default.client_auto_join && config.looks_for_consul();
+    reader.require(
+        has_server || discovers,
+        "client.servers",
+        "is required unless servers are found through Consul",
+    );
     crate::network::check(client, reader);
     for (name, volume) in &client.host_volumes {
         reader.require(

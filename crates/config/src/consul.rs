@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use yurta_hcl::{Diagnostic, Mismatch, Value};
 
-use crate::IdentityConfig;
 use crate::address::template;
 use crate::machine::Network;
 use crate::reader::{Item, Reader, Setting, section};
 use crate::scalar::{Scalar, interval, seconds};
+use crate::{AgentConfig, IdentityConfig};
 
 const DEFAULT: &str = "default";
 
@@ -73,6 +73,13 @@ section! {
         partition: Option<String>,
         /// From `CONSUL_HTTP_TOKEN_FILE`. It counts only where there is no `token`.
         token_file: Option<PathBuf>,
+    }
+}
+
+impl AgentConfig {
+    /// Whether the agent may look for Consul of its own accord. `fingerprint.denylist` says no, even for a server.
+    pub fn looks_for_consul(&self) -> bool {
+        self.client.options.allows_fingerprint("consul")
     }
 }
 

@@ -110,7 +110,13 @@ impl Loader {
         }
     }
 
-    pub(crate) fn finish(self, network: &Network) -> Result<Loaded, ConfigError> {
+    pub(crate) fn finish(mut self, network: &Network) -> Result<Loaded, ConfigError> {
+        for (key, value) in std::mem::take(&mut self.overrides.consul) {
+            self.add(
+                &format!("-consul-{}", key.replace('_', "-")),
+                &format!("consul {{ {key} = {value:?} }}"),
+            );
+        }
         let Self { mut config, overrides, sources, mut reader, partial } = self;
         overrides.apply(&mut config, &mut reader);
         if !partial {

@@ -41,6 +41,8 @@ pub struct Overrides {
     pub meta: Vec<(String, String)>,
     pub acl_enabled: bool,
     pub vault_enabled: bool,
+    /// `-consul-*`: keys of the default `consul` block, and their values.
+    pub consul: Vec<(&'static str, String)>,
 }
 
 impl Overrides {

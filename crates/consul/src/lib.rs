@@ -1,12 +1,18 @@
 //! A small typed client of Consul's HTTP API.
 //!
-//! It never retries and never logs. Each failure says what kind it is, and the caller decides what follows.
+//! A call is never retried and never logged: its failure says what kind it is, and the caller decides what
+//! follows. [`Registrar`] is the one loop here.
 
 mod client;
+mod discovery;
 mod error;
+mod registrar;
 mod request;
+mod services;
 mod transport;
 
 pub use client::{Client, Clusters, Scope};
 pub use error::{Error, Fault, SetupError};
+pub use registrar::{Claim, Registrar, Sighting, Wanted};
 pub use request::{Reply, Request};
+pub use services::{Check, CheckState, Probe, Registration, Status, TaggedAddress, Weights};

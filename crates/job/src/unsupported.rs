@@ -4,7 +4,7 @@ use std::fmt;
 
 use yurta_template::System;
 
-use crate::{Job, JobKind, Network, NumaAffinity, ServiceProvider, Task, TaskGroup, Volume, VolumeKind};
+use crate::{Job, JobKind, Network, NumaAffinity, Task, TaskGroup, Volume, VolumeKind};
 
 /// A use of a feature that Yurta cannot run. It displays as a warning.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -79,11 +79,6 @@ const FEATURES: &[(&str, Outcome, UsedBy)] = &[
     ("`sticky` or single-writer host volumes", Warns, UsedBy::Group(claims_host_volume)),
     ("Connect gateways", Blocks, UsedBy::Group(|group| connects(group).any(|it| it.gateway.is_some()))),
     ("Connect's `transparent_proxy`", Blocks, UsedBy::Group(proxies_transparently)),
-    (
-        "registering a `service` in Consul",
-        Warns,
-        UsedBy::Group(|group| group.all_services().any(|it| it.provider == ServiceProvider::Consul)),
-    ),
     ("Consul data in templates", Blocks, UsedBy::Task(|task| reads(task, System::Consul))),
     ("Vault data in templates", Blocks, UsedBy::Task(|task| reads(task, System::Vault))),
     ("`vault` blocks", Blocks, UsedBy::Task(|task| task.vault.is_some())),
@@ -95,7 +90,6 @@ const FEATURES: &[(&str, Outcome, UsedBy)] = &[
     ("`schedule` blocks", Blocks, UsedBy::Task(|task| task.schedule.is_some())),
     ("sizing the `secrets` folder", Warns, UsedBy::Task(|task| task.resources.secrets_mb > 0)),
     (Unsupported::MEMORY_MAX, Warns, UsedBy::Task(|task| task.resources.memory_max_mb != 0)),
-    ("`consul` blocks", Warns, UsedBy::Group(uses_consul_block)),
 ];
 
 fn networks(group: &TaskGroup) -> impl Iterator<Item = &Network> {
@@ -131,10 +125,6 @@ fn reads(task: &Task, system: System) -> bool {
 
 fn wants_numa(task: &Task) -> bool {
     task.resources.numa.as_ref().is_some_and(|numa| numa.affinity != NumaAffinity::None)
-}
-
-fn uses_consul_block(group: &TaskGroup) -> bool {
-    group.consul.is_some() || group.tasks.iter().any(|task| task.consul.is_some())
 }
 
 /// Every use in `job` of a feature that Yurta stores but cannot run.

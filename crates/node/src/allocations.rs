@@ -32,6 +32,7 @@ impl Allocations {
     pub(crate) fn restore(context: Arc<Context>) -> io::Result<Arc<Self>> {
         let mut table = Table::default();
         for id in context.store.list()? {
+            context.consul.spare(id);
             match Alloc::restore(&context, id) {
                 Ok(alloc) => {
                     context.outbox.push(id);

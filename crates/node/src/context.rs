@@ -33,6 +33,7 @@ pub(crate) struct Context {
     pub(crate) host: Host,
     pub(crate) store: Store,
     pub(crate) drivers: Drivers,
+    pub(crate) consul: crate::consul::Consul,
     pub(crate) vaults: yurta_vault::Clusters,
     /// The latest fingerprint.
     pub(crate) node: watch::Sender<yurta_model::Node>,

@@ -18,6 +18,8 @@ pub enum StartError {
     Damaged { path: PathBuf, cause: serde_json::Error },
     #[error("the network interface {name:?} has no address: set client.network_interface to one that has")]
     NoInterface { name: String },
+    #[error(transparent)]
+    Consul(#[from] yurta_consul::SetupError),
     #[error("cannot prepare the node: {0}")]
     Io(#[from] std::io::Error),
 }

@@ -9,6 +9,7 @@ mod allocations;
 mod attachments;
 mod backoff;
 mod calls;
+mod consul;
 mod contact;
 mod context;
 mod credentials;

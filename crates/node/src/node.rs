@@ -70,6 +70,7 @@ impl Node {
             region: config.region.clone(),
             alloc_dir,
             host,
+            consul: crate::consul::Consul::new(&config.consul, store.identity.id)?,
             store,
             drivers,
             vaults: yurta_vault::Clusters::new(&config.vault),
@@ -83,7 +84,10 @@ impl Node {
             watches: Default::default(),
             workers: Default::default(),
         });
+        let searches = fingerprint::consul::Search::begin(&context, config.state_dir()).await;
         let allocations = Allocations::restore(context.clone())?;
+        searches.into_iter().for_each(|search| search.carry_on(&allocations));
+        context.consul.start(&context.workers);
         context.workers.spawn(Session { allocations: allocations.clone(), dial }.maintain());
         context.workers.spawn(garbage::collect_as_needed(allocations.clone()));
         context.workers.spawn(fingerprint::watch_drivers(context.clone()));
@@ -137,6 +141,7 @@ impl Node {
             }
         };
         join_all(self.allocations.close().into_iter().map(stop)).await;
+        context.consul.settled().await;
     }
 }
 

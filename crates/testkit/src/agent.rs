@@ -86,6 +86,11 @@ impl AgentBuilder {
         Self { roles: &["-server"], ..self }
     }
 
+    /// Leaves out the server, and names none.
+    pub fn node_only(self) -> Self {
+        Self { roles: &["-client"], ..self }
+    }
+
     /// Leaves out the server, and joins another agent's.
     pub fn node_of(self, server: &Agent) -> Self {
         let servers = json!([server.rpc]);
@@ -101,6 +106,7 @@ impl AgentBuilder {
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.binary);
         command.arg("agent").args(self.roles).arg("-config").arg(self.dir().join("config"));
+        crate::consul::keep_away(&mut command, self.dir());
         command
     }
 

@@ -4,6 +4,7 @@
 
 mod agent;
 mod authority;
+pub mod consul;
 mod jobs;
 mod process;
 mod vault;
@@ -12,6 +13,7 @@ use std::time::{Duration, Instant};
 
 pub use agent::{Agent, AgentBuilder, Api};
 pub use authority::Authority;
+pub use consul::Consul;
 pub use jobs::{IDLE, batch, service, task};
 pub use process::{Output, Running, alive, free_port, run, signal};
 pub use rustix::process::Signal;

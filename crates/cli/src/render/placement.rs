@@ -27,6 +27,12 @@ fn reasons(metric: &AllocMetric) -> Vec<String> {
     let excluded =
         |(rule, count): (&String, &u32)| format!("{} ruled out by: {rule}", counted(*count, "node"));
     reasons.extend(metric.constraint_filtered.iter().map(excluded));
+    if let Some(count) = metric.constraint_filtered.get("${attr.consul.version} semver >= 1.8.0") {
+        reasons.push(format!(
+            "No Consul agent of version 1.8 or later was found on {}: start one, or set provider = \"nomad\" in each service",
+            counted(*count, "node")
+        ));
+    }
     reasons.extend(metric.dimension_exhausted.iter().map(|(resource, count)| {
         let nodes = counted(*count, "node");
         match resource.as_str() {

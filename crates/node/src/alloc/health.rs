@@ -26,6 +26,13 @@ fn awaited(record: &Record) -> Option<(DeploymentId, UpdateStrategy)> {
     (!judged && !record.is_unwanted() && rules.health_check != HealthCheck::Manual).then_some((id, rules))
 }
 
+impl Record {
+    /// Whether a deployment waits to hear how the allocation is.
+    pub(crate) fn awaits_verdict(&self) -> bool {
+        awaited(self).is_some()
+    }
+}
+
 /// Whether a task has to be running, given that one-shot lifecycle tasks are meant to end.
 fn counts(task: &Task, record: &TaskRecord) -> bool {
     let done = task.hook().is_some() && !task.is_sidecar() && record.is_dead() && !record.state.failed;
@@ -34,10 +41,13 @@ fn counts(task: &Task, record: &TaskRecord) -> bool {
 
 /// Whether the rollout waits for services that are not registered, or whose checks are not passing.
 fn lacks_checks(record: &Record, rules: &UpdateStrategy) -> bool {
+    let passes = |provider| match provider {
+        ServiceProvider::Nomad => record.checks_pass,
+        ServiceProvider::Consul => record.consul.passes,
+    };
     let mut services = record.spec.group().all_services();
     rules.health_check == HealthCheck::Checks
-        && record.checks_pass != Some(record.spec.index)
-        && services.any(|service| service.provider == ServiceProvider::Nomad)
+        && services.any(|service| passes(service.provider) != Some(record.spec.index))
 }
 
 /// When the latest task started, if all that should be running are, as the latest spec wants them.

@@ -110,12 +110,13 @@ impl Alloc {
         self.until(|record| holds(record).then_some(())).await;
     }
 
-    /// Gives the servers a moment to hear that services were withdrawn, so that a delay counts from then.
+    /// Gives the servers or Consul a moment to hear that services were withdrawn, so that a delay counts from then.
     pub(crate) async fn deregistered(&self) {
         let has_services = self.read().services.values().any(|all| !all.is_empty());
         if has_services && self.context.connection.borrow().is_some() {
             tokio::time::timeout(DEREGISTER_PATIENCE, self.context.outbox.until_recorded(self.id)).await.ok();
         }
+        tokio::time::timeout(DEREGISTER_PATIENCE, crate::services::consul::deregistered(self)).await.ok();
     }
 
     /// Writes the record as it is now.

@@ -39,6 +39,7 @@ pub(crate) struct Record {
     pub(crate) checks: Vec<CheckResult>,
     /// The spec, if any, of which all checks that a rollout waits for are passing.
     pub(crate) checks_pass: Option<Index>,
+    pub(crate) consul: crate::services::consul::InConsul,
     /// The start of the machine in which the record was written.
     pub(crate) boot_id: String,
     /// Whether it may have been replaced elsewhere, so that nothing starts until a server says otherwise.
@@ -157,6 +158,7 @@ impl Record {
             services: BTreeMap::new(),
             checks: Vec::new(),
             checks_pass: None,
+            consul: Default::default(),
             boot_id: boot_id.to_owned(),
             in_doubt: false,
             discarded: false,

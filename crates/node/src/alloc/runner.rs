@@ -26,11 +26,13 @@ pub(crate) async fn run(alloc: Arc<Alloc>, earlier: Vec<Arc<Alloc>>) {
             _ = join_all(runners) => {}
             never = health::watch(&alloc) => match never {},
             never = services::run(&alloc) => match never {},
+            never = services::consul::run(&alloc) => match never {},
             never = crate::contact::stop_when_cut_off(&alloc) => match never {},
             never = drain(&alloc) => match never {},
             never = keep_saved(&alloc) => match never {},
         }
     }
+    alloc.context.consul.release(alloc.id);
     if let Err(error) = tear_down(&alloc).await {
         tracing::warn!(alloc = %alloc.id, "cannot clean up until the allocation is removed: {error}");
     }
@@ -123,6 +125,7 @@ async fn destroy_runs(context: &Context, id: AllocId) -> io::Result<()> {
 
 /// Removes all that the node holds of an allocation. The record goes last, so a crash leaves nothing unowned.
 pub(crate) async fn erase(context: &Context, id: AllocId) -> io::Result<()> {
+    context.consul.release(id);
     destroy_runs(context, id).await?;
     attachments::tear_down(context, id).await?;
     let (folder, records) = (Folder::of(context, id), context.store.folder(id));

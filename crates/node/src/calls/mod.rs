@@ -64,7 +64,10 @@ async fn dispatch_alloc(
         }
         AllocCall::Disk => crate::alloc::handover::send(alloc, channel).await,
         AllocCall::Checks => {
-            let checks = alloc.read().checks.clone();
+            let checks = {
+                let record = alloc.read();
+                [&record.checks[..], &record.consul.checks].concat()
+            };
             answer(channel, Ok(checks)).await
         }
         AllocCall::List { path } => answer(channel, files::list(alloc, path).await).await,

@@ -1,5 +1,6 @@
 //! Describes the node to the servers.
 
+pub(crate) mod consul;
 mod network;
 
 use std::collections::BTreeMap;

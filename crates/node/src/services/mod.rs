@@ -5,6 +5,7 @@
 //! take the same path: resolve every service again, and keep the checks that came out the same.
 
 mod address;
+pub(crate) mod consul;
 mod monitor;
 mod offer;
 mod probe;
@@ -20,7 +21,6 @@ use std::task::{Context, Poll};
 use yurta_model::{ServiceRegistration, TaskEvent};
 
 use crate::alloc::{Alloc, Spec};
-use crate::task::Handle;
 use crate::task::events::Event;
 use monitor::Monitor;
 use offer::{Gravity, Offer, Problem};
@@ -91,25 +91,7 @@ impl<'a> Services<'a> {
                 self.monitors.insert(check.id.clone(), Monitor::new(check, owner, since, old));
             }
         }
-        self.problems.difference(&logged).for_each(|(owner, problem)| self.log(owner, problem));
-    }
-
-    /// Tells of a problem in the events of its owner's tasks. It never fails those that were running before an
-    /// edit brought it.
-    fn log(&self, owner: &str, Problem { text, gravity }: &Problem) {
-        tracing::warn!(alloc = %self.alloc.id, "{text}");
-        self.alloc.update(|record| {
-            let is_concerned = |name: &str| owner.is_empty() || name == owner;
-            let ran_before = record.tasks.iter().any(|(name, task)| {
-                is_concerned(name) && task.is_running() && task.started_with != record.spec.index
-            });
-            let fails_task = *gravity == Gravity::FailsTask && !ran_before;
-            for (_, task) in
-                record.tasks.iter_mut().filter(|(name, task)| is_concerned(name) && !task.is_dead())
-            {
-                task.log(TaskEvent { fails_task, ..Event::SetupFailure(text.to_owned()).into() });
-            }
-        });
+        self.problems.difference(&logged).for_each(|(owner, problem)| log(self.alloc, owner, problem));
     }
 
     /// Ready once any probes have ended, with the IDs of the checks that ask for a restart.
@@ -124,15 +106,9 @@ impl<'a> Services<'a> {
         if has_news { Poll::Ready(unhealthy) } else { Poll::Pending }
     }
 
-    /// Restarts the task of a check, or every running task for a group's check that names none.
     fn restart_for(&self, id: &str, situation: &Situation) {
-        let Some(Monitor { check, .. }) = self.monitors.get(id) else { return };
-        let (task, reason) =
-            (&check.block.task_name, format!("healthcheck: check {:?} unhealthy", check.name));
-        for name in
-            situation.owners.keys().filter(|name| !name.is_empty() && (task.is_empty() || *name == task))
-        {
-            Handle::new(self.alloc, name).restart(&reason, true);
+        if let Some(Monitor { check, .. }) = self.monitors.get(id) {
+            restart::for_check(self.alloc, situation, &check.block.task_name, &check.name);
         }
     }
 
@@ -149,4 +125,21 @@ impl<'a> Services<'a> {
             }
         });
     }
+}
+
+/// Tells of a problem in the events of its owner's tasks. It never fails those that were running before an
+/// edit brought it.
+fn log(alloc: &Alloc, owner: &str, Problem { text, gravity }: &Problem) {
+    tracing::warn!(alloc = %alloc.id, "{text}");
+    alloc.update(|record| {
+        let is_concerned = |name: &str| owner.is_empty() || name == owner;
+        let ran_before = record.tasks.iter().any(|(name, task)| {
+            is_concerned(name) && task.is_running() && task.started_with != record.spec.index
+        });
+        let fails_task = *gravity == Gravity::FailsTask && !ran_before;
+        for (_, task) in record.tasks.iter_mut().filter(|(name, task)| is_concerned(name) && !task.is_dead())
+        {
+            task.log(TaskEvent { fails_task, ..Event::SetupFailure(text.to_owned()).into() });
+        }
+    });
 }

@@ -40,38 +40,50 @@ pub(super) fn is_native(service: &Service) -> bool {
     service.provider == ServiceProvider::Nomad
 }
 
+/// Resolves the `chosen` services of the task `name`, or else of the group, and gives what kept any from `take`.
+pub(super) fn each(
+    alloc: &Arc<Alloc>,
+    spec: &Spec,
+    situation: &Situation,
+    name: &str,
+    chosen: fn(&Service) -> bool,
+    mut take: impl FnMut(&Owner<'_>, &Service, Instance),
+) -> Vec<Problem> {
+    let task = spec.tasks().find(|task| task.name == name);
+    let services = task.as_ref().map_or(&spec.group().services, |task| &task.services);
+    if !services.iter().any(chosen) {
+        return Vec::new();
+    }
+    let handle = Handle::new(alloc, name);
+    let environment = match task.as_ref().map(|task| handle.environment(task)) {
+        None => task::group_environment(alloc, spec),
+        Some(Ok(environment)) => environment,
+        Some(Err(error)) => {
+            let text = format!("services cannot be registered: {error}");
+            return vec![Problem { text, gravity: Gravity::OmitsService }];
+        }
+    };
+    let fill = |text: &str| environment.fill(text);
+    let allocation = alloc.read().allocation.clone();
+    let addresses = addresses(&handle, &allocation, situation);
+    let owner = Owner { allocation: &allocation, task: name, addresses, fill: &fill };
+    let problem = |service| {
+        let error = owner.resolve(service).map(|instance| take(&owner, service, instance)).err()?;
+        // As in Nomad, a task runs on without an address for its own service.
+        let is_borne = task.is_some() && matches!(error, Error::Address { .. });
+        let gravity = if is_borne { Gravity::OmitsService } else { Gravity::FailsTask };
+        Some(Problem { text: error.to_string(), gravity })
+    };
+    services.iter().filter(|service| chosen(service)).filter_map(problem).collect()
+}
+
 impl Offer {
     /// The offer of the task `name`, or else of the group.
     pub(super) fn of(alloc: &Arc<Alloc>, spec: &Spec, situation: &Situation, name: &str) -> Self {
-        let task = spec.tasks().find(|task| task.name == name);
-        let services = task.as_ref().map_or(&spec.group().services, |task| &task.services);
         let mut offer = Self::default();
-        if !services.iter().any(is_native) {
-            return offer;
-        }
-        let handle = Handle::new(alloc, name);
-        let environment = match task.as_ref().map(|task| handle.environment(task)) {
-            None => task::group_environment(alloc, spec),
-            Some(Ok(environment)) => environment,
-            Some(Err(error)) => {
-                offer.note(Gravity::OmitsService, format!("services cannot be registered: {error}"));
-                return offer;
-            }
-        };
-        let fill = |text: &str| environment.fill(text);
-        let allocation = alloc.read().allocation.clone();
-        let addresses = addresses(&handle, &allocation, situation);
-        let owner = Owner { allocation: &allocation, task: name, addresses, fill: &fill };
-        for service in services.iter().filter(|service| is_native(service)) {
-            match owner.resolve(service) {
-                Ok(instance) => offer.add(instance, alloc, &allocation),
-                // As in Nomad, a task runs on without an address for its own service.
-                Err(error @ Error::Address { .. }) if task.is_some() => {
-                    offer.note(Gravity::OmitsService, error.to_string())
-                }
-                Err(error) => offer.note(Gravity::FailsTask, error.to_string()),
-            }
-        }
+        let add = |owner: &Owner<'_>, _: &Service, instance| offer.add(instance, alloc, owner.allocation);
+        let problems = each(alloc, spec, situation, name, is_native, add);
+        offer.problems.extend(problems);
         offer
     }
 

@@ -81,13 +81,18 @@ impl Owner<'_> {
         Ok(Instance { id, name, tags: tags.iter().map(|tag| fill(tag)).collect(), endpoint, checks })
     }
 
-    fn probe(&self, service: &Service, check: &Check) -> Probe {
+    /// Where a check is aimed.
+    pub(super) fn target(&self, service: &Service, check: &Check) -> Result<Endpoint, address::Error> {
         let port = if check.port_label.is_empty() { &service.port_label } else { &check.port_label };
         let (mode, address) = match check.address_mode {
             Some(mode) => (mode, String::new()),
             None => (AddressMode::Host, (self.fill)(&service.address)),
         };
-        match (self.addresses.find(mode, &address, &(self.fill)(port)), check.kind) {
+        self.addresses.find(mode, &address, &(self.fill)(port))
+    }
+
+    fn probe(&self, service: &Service, check: &Check) -> Probe {
+        match (self.target(service, check), check.kind) {
             (Err(error), _) => Probe::Impossible(error.to_string()),
             (Ok(endpoint), CheckKind::Tcp) => Probe::Tcp(endpoint),
             (Ok(endpoint), CheckKind::Http) => Probe::Http(self.request(check, &endpoint)),
@@ -95,7 +100,7 @@ impl Owner<'_> {
         }
     }
 
-    fn request(&self, check: &Check, endpoint: &Endpoint) -> Request {
+    pub(super) fn request(&self, check: &Check, endpoint: &Endpoint) -> Request {
         let fill = self.fill;
         let or = |text: &str, default: &str| fill(if text.is_empty() { default } else { text });
         let path = fill(&check.path);

@@ -1,8 +1,13 @@
 //! Decides when a failing check restarts its task.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use yurta_job::CheckRestart;
+
+use super::situation::Situation;
+use crate::alloc::Alloc;
+use crate::task::Handle;
 
 /// The failures of a check since it last passed.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -37,6 +42,15 @@ pub(super) fn next_step(
     match streak.failures.saturating_add(1) {
         failures if failures >= rules.limit => Step::Restart,
         failures => Step::Watch(Streak { failures, counts_from: age.saturating_add(interval) }),
+    }
+}
+
+/// Restarts the `task` of a check, or every running task for a group's check that names none.
+pub(super) fn for_check(alloc: &Arc<Alloc>, situation: &Situation, task: &str, check: &str) {
+    let reason = format!("healthcheck: check {check:?} unhealthy");
+    for name in situation.owners.keys().filter(|name| !name.is_empty() && (task.is_empty() || *name == task))
+    {
+        Handle::new(alloc, name).restart(&reason, true);
     }
 }
 

@@ -69,6 +69,7 @@ impl Rig {
     pub(super) fn new(kind: JobKind, tasks: Vec<Task>) -> Self {
         let data = tempfile::tempdir().unwrap();
         let mut config = AgentConfig { data_dir: data.path().to_owned(), ..AgentConfig::dev() };
+        config.client.options.fingerprint_denylist = vec!["consul".into()];
         (config.client.gc_disk_usage_threshold, config.client.gc_inode_usage_threshold) = (100.0, 100.0);
         let group = TaskGroup { name: "app".into(), tasks, ..TaskGroup::default() };
         Self {
