@@ -46,7 +46,8 @@ impl Consul {
 
     /// Call it after [`Consul::spare`] for every allocation on disk, or their services would be removed.
     pub(crate) fn start(&self, workers: &Workers) {
-        for registrar in self.0.values().cloned() {
+        for registrar in self.0.values() {
+            let registrar = registrar.clone();
             workers.spawn(async move { match registrar.run().await {} });
         }
     }

@@ -92,11 +92,11 @@ impl Plan {
                 return Ok(());
             }
         };
-        let namespaces =
+        let mut namespaces =
             block.map(|block| &block.namespace).into_iter().chain([&spec.job().consul_namespace]);
         // A node's Consul agent is in one partition, and the job's choice of it is a constraint.
         let scope =
-            Scope { token, namespace: namespaces.cloned().find(|it| !it.is_empty()), partition: None };
+            Scope { token, namespace: namespaces.find(|it| !it.is_empty()).cloned(), partition: None };
         let wanted = Wanted { scope, service: written };
         self.entries.push(Entry {
             owner: owner.task.to_owned(),

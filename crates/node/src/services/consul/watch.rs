@@ -86,7 +86,9 @@ impl Watch {
 
     /// Runs the scripts.
     pub(super) fn poll(&mut self, context: &mut Context<'_>) -> Poll<Infallible> {
-        self.scripts.values_mut().for_each(|(_, script)| drop(script.poll_unpin(context)));
+        for (_, script) in self.scripts.values_mut() {
+            let Poll::Pending = script.poll_unpin(context);
+        }
         Poll::Pending
     }
 
