@@ -11,11 +11,16 @@ pub(crate) const MAX_INPUT: u64 = 32 << 20;
 
 /// The text of a file, or of standard input if `path` is `-`.
 pub(crate) fn read_text(path: &str) -> Result<String> {
+    as_text(path, Ok(read_bytes(path)?))
+}
+
+/// The same without reading it as text. It is cut off just past what an agent accepts.
+pub(crate) fn read_bytes(path: &str) -> Result<Vec<u8>> {
     let read = match path {
         "-" => read_at_most(io::stdin(), MAX_INPUT + 1),
         _ => File::open(path).and_then(|file| read_at_most(file, MAX_INPUT + 1)),
     };
-    as_text(path, read)
+    read.map_err(|source| Error::File { action: "read", path: display_name(path).into(), source })
 }
 
 /// What was read from `path`, if it is text of a size that an agent accepts.

@@ -96,8 +96,20 @@ fn anywhere(client: &Client) -> Client {
 
 /// A client in a job's namespace, and the job's whole ID.
 pub(crate) async fn job(client: &Client, prefix: &str) -> Result<(Client, String)> {
+    job_where(client, prefix, None).await
+}
+
+/// The same among the jobs that pass `filter`, so that a parent's children do not make its prefix ambiguous.
+pub(crate) async fn job_where(
+    client: &Client,
+    prefix: &str,
+    filter: Option<&str>,
+) -> Result<(Client, String)> {
     let namespace = client.chosen_namespace().unwrap_or(DEFAULT_NAMESPACE);
-    let list = client.jobs().maybe("per_page", (namespace != ALL_NAMESPACES).then_some(CANDIDATES));
+    let list = client
+        .jobs()
+        .maybe("filter", filter)
+        .maybe("per_page", (namespace != ALL_NAMESPACES).then_some(CANDIDATES));
     match by_name(list, prefix).await {
         Ok(job) => Ok((client.in_namespace(job.namespace), job.id)),
         // A token may be allowed to act on a job without being allowed to list jobs.

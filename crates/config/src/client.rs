@@ -39,6 +39,8 @@ section! {
         disk_free_mb: Option<u64> = None => unless_zero,
         artifact: ArtifactConfig = ArtifactConfig::default(),
         template: TemplateConfig = TemplateConfig::default(),
+        /// The cores that tasks may reserve. By default, all that the agent may run on.
+        reservable_cores: Vec<u16> = Vec::new() => port_list,
         reserved: Reserved = Reserved::default(),
         min_dynamic_port: u16 = 20_000,
         max_dynamic_port: u16 = 32_000,

@@ -19,7 +19,7 @@ const KEYS: &[(&str, &str)] = &[
         "alloc_mounts_dir cgroup_parent client_max_port client_min_port common_plugin_dir \
          cpu_disable_dmidecode fingerprint gc_parallel_destroys gc_volumes_on_node_gc \
          host_volume_plugin_dir host_volumes_dir log_file network_speed no_host_uuid node_max_allocs \
-         nomad_service_discovery preferred_address_family reservable_cores",
+         nomad_service_discovery preferred_address_family",
     ),
     (
         "client.artifact",
@@ -60,11 +60,6 @@ const KEYS: &[(&str, &str)] = &[
          upgrade_version",
     ),
     ("server.client_introduction", "default_identity_ttl enforcement max_identity_ttl"),
-    (
-        "server.default_scheduler_config.preemption_config",
-        "batch_scheduler_enabled service_scheduler_enabled sysbatch_scheduler_enabled \
-         system_scheduler_enabled",
-    ),
     ("server.plan_rejection_tracker", "enabled node_threshold node_window"),
     ("server.raft_boltdb", "no_freelist_sync"),
     ("server.server_join", "retry_interval retry_join retry_max start_join"),

@@ -43,7 +43,7 @@ pub use plugins::{
     DanglingContainers, DockerAuth, DockerConfig, DockerGc, DockerLogging, DockerVolumes, ExecConfig,
     NamespaceMode, Plugins, RawExecConfig,
 };
-pub use server::{SchedulerConfig, SearchConfig, ServerConfig};
+pub use server::{PreemptionConfig, SchedulerConfig, SearchConfig, ServerConfig};
 pub use telemetry::Telemetry;
 pub use template::{TemplateConfig, WaitConfig};
 pub use tls::{Tls, TlsVersion};

@@ -66,6 +66,17 @@ section! {
         memory_oversubscription_enabled: bool = false,
         reject_job_registration: bool = false,
         pause_eval_broker: bool = false,
+        preemption_config: PreemptionConfig = PreemptionConfig::default(),
+    }
+}
+
+section! {
+    /// Which types of job may evict those of a lower priority.
+    pub struct PreemptionConfig {
+        system_scheduler_enabled: bool = true,
+        sysbatch_scheduler_enabled: bool = false,
+        batch_scheduler_enabled: bool = false,
+        service_scheduler_enabled: bool = false,
     }
 }
 

@@ -19,6 +19,7 @@ mod resolve;
 mod schema;
 #[cfg(test)]
 mod tests;
+mod timetable;
 mod unsupported;
 mod validate;
 

@@ -4,7 +4,7 @@ use std::fmt;
 
 use yurta_template::System;
 
-use crate::{Job, JobKind, Network, NumaAffinity, Task, TaskGroup, Volume, VolumeKind};
+use crate::{Job, Network, NumaAffinity, Task, TaskGroup, Volume, VolumeKind};
 
 /// A use of a feature that Yurta cannot run. It displays as a warning.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -60,10 +60,6 @@ enum UsedBy {
 use Outcome::{Blocks, Warns};
 
 const FEATURES: &[(&str, Outcome, UsedBy)] = &[
-    ("system jobs", Blocks, UsedBy::Job(|job| job.kind == JobKind::System)),
-    ("sysbatch jobs", Blocks, UsedBy::Job(|job| job.kind == JobKind::Sysbatch)),
-    ("`periodic` launches", Blocks, UsedBy::Job(Job::is_periodic)),
-    ("dispatching `parameterized` jobs", Blocks, UsedBy::Job(|job| job.parameterized_job.is_some())),
     (
         "`multiregion` jobs",
         Blocks,
@@ -85,10 +81,8 @@ const FEATURES: &[(&str, Outcome, UsedBy)] = &[
     ("`secret` blocks", Blocks, UsedBy::Task(|task| !task.secrets.is_empty())),
     ("CSI plugins", Blocks, UsedBy::Task(|task| task.csi_plugin_config.is_some())),
     ("`device` blocks", Blocks, UsedBy::Task(|task| !task.resources.devices.is_empty())),
-    ("reserving whole `cores`", Blocks, UsedBy::Task(|task| task.resources.cores > 0)),
     ("`numa` affinity", Blocks, UsedBy::Task(wants_numa)),
     ("`schedule` blocks", Blocks, UsedBy::Task(|task| task.schedule.is_some())),
-    ("sizing the `secrets` folder", Warns, UsedBy::Task(|task| task.resources.secrets_mb > 0)),
     (Unsupported::MEMORY_MAX, Warns, UsedBy::Task(|task| task.resources.memory_max_mb != 0)),
 ];
 

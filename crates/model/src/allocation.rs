@@ -89,6 +89,12 @@ pub struct Allocation {
     /// The delayed evaluation that will reschedule it.
     #[serde(rename = "FollowupEvalID", with = "blank")]
     pub followup_eval_id: Option<EvalId>,
+    /// The allocations that were evicted to make room for it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub preempted_allocations: Vec<AllocId>,
+    /// The allocation that it was evicted for.
+    #[serde(with = "blank")]
+    pub preempted_by_allocation: Option<AllocId>,
     pub create_index: Index,
     pub modify_index: Index,
     /// The last write that its node must hear about. The node's own reports leave it alone.

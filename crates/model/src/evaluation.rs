@@ -33,6 +33,8 @@ pub mod trigger {
     pub const JOB_REGISTER: &str = "job-register";
     pub const JOB_DEREGISTER: &str = "job-deregister";
     pub const JOB_SCALING: &str = "job-scaling";
+    pub const PERIODIC_JOB: &str = "periodic-job";
+    pub const PREEMPTION: &str = "preemption";
     pub const NODE_UPDATE: &str = "node-update";
     pub const NODE_DRAIN: &str = "node-drain";
     pub const RECONNECT: &str = "reconnect";

@@ -43,6 +43,15 @@ pub struct Cpu {
     pub cpu_shares: u64,
     /// How many cores a node has. Zero elsewhere.
     pub total_cpu_cores: u16,
+    /// The IDs of a node's cores that can be reserved.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reservable_cpu_cores: Vec<u16>,
+    /// Those that a node keeps for itself.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reserved_cpu_cores: Vec<u16>,
+    /// Those that a task has been given. They are counted in its `cpu_shares`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reserved_cores: Vec<u16>,
 }
 
 /// An amount of memory.
@@ -101,6 +110,11 @@ impl AllocatedResources {
     /// The MHz of all tasks together.
     pub fn cpu(&self) -> u64 {
         self.tasks.values().fold(0, |sum, task| sum.saturating_add(task.cpu.cpu_shares))
+    }
+
+    /// The cores reserved for its tasks.
+    pub fn cores(&self) -> impl Iterator<Item = u16> {
+        self.tasks.values().flat_map(|task| task.cpu.reserved_cores.iter().copied())
     }
 
     /// The reserved memory of all tasks together.

@@ -1,6 +1,7 @@
 //! The scheduler's settings.
 
 use serde::{Deserialize, Serialize};
+use yurta_job::JobKind;
 
 use crate::Index;
 
@@ -19,7 +20,6 @@ words! {
 #[serde(rename_all = "PascalCase", default)]
 pub struct SchedulerSettings {
     pub scheduler_algorithm: SchedulerAlgorithm,
-    /// Stored for clients that manage it. Yurta preempts nothing.
     pub preemption_config: Preemption,
     /// Whether tasks are given their `memory_max`.
     pub memory_oversubscription_enabled: bool,
@@ -39,4 +39,16 @@ pub struct Preemption {
     pub sys_batch_scheduler_enabled: bool,
     pub batch_scheduler_enabled: bool,
     pub service_scheduler_enabled: bool,
+}
+
+impl Preemption {
+    /// Whether jobs of this type may.
+    pub fn allows(&self, kind: JobKind) -> bool {
+        match kind {
+            JobKind::System => self.system_scheduler_enabled,
+            JobKind::Sysbatch => self.sys_batch_scheduler_enabled,
+            JobKind::Batch => self.batch_scheduler_enabled,
+            JobKind::Service => self.service_scheduler_enabled,
+        }
+    }
 }

@@ -18,6 +18,11 @@ impl Timestamp {
         SystemTime::now().into()
     }
 
+    /// The first tick of `timetable` after this instant.
+    pub fn next_tick(self, timetable: &yurta_job::Periodic) -> Option<Self> {
+        timetable.next_after(self.to_jiff())?.as_nanosecond().try_into().ok().map(Self)
+    }
+
     /// The same instant, for calendar arithmetic and formatting.
     pub fn to_jiff(self) -> jiff::Timestamp {
         jiff::Timestamp::from_nanosecond(self.0.into()).unwrap_or_default()

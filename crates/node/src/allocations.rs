@@ -170,11 +170,15 @@ impl Table {
     }
 }
 
-/// Whether `other` must end before `new` starts: `new` replaces it, or has been given a port that it holds.
+/// Whether `other` must end before `new` starts: `new` replaces it, or has been given a port or a core that it
+/// holds. The room of an evicted allocation may have gone to any newcomer.
 fn precedes(other: &Record, new: &Allocation) -> bool {
     let held = &other.allocation.allocated_resources;
     let shares_a_port =
         || new.allocated_resources.host_ports().any(|port| held.host_ports().any(|it| it == port));
+    let shares_a_core = || new.allocated_resources.cores().any(|core| held.cores().any(|it| it == core));
+    let is_evicted = other.allocation.preempted_by_allocation.is_some() && !new.is_terminal();
     let is_leaving = || !other.is_finished() && (other.discarded || other.allocation.is_terminal());
-    new.previous_allocation == Some(other.allocation.id) || (is_leaving() && shares_a_port())
+    new.previous_allocation == Some(other.allocation.id)
+        || (is_leaving() && (is_evicted || shares_a_port() || shares_a_core()))
 }

@@ -65,6 +65,10 @@ pub fn schedule(
         ..Plan::default()
     };
     (plan.evals, plan.postpone) = evaluations::conclude(state, eval, &intent, placed.failures, now, rng);
+    // These are added last, so that no evaluation is left blocked on them: a node that changes makes its own.
+    let homeless = place::explain_homeless(state, &intent);
+    let results = plan.evals.iter_mut().filter(|eval| eval.status != yurta_model::EvalStatus::Pending);
+    results.for_each(|eval| eval.failed_tg_allocs.extend(homeless.clone()));
     plan.deployment = intent.new_deployment;
     plan.deployment_updates = intent.deployment_updates;
     Decision { unchanged: only_repeats(&plan, eval), plan, updates: intent.updates }

@@ -110,9 +110,16 @@ impl Server {
             memory_oversubscription_enabled: given.memory_oversubscription_enabled,
             reject_job_registration: given.reject_job_registration,
             pause_eval_broker: given.pause_eval_broker,
+            preemption_config: yurta_model::Preemption {
+                system_scheduler_enabled: given.preemption_config.system_scheduler_enabled,
+                sys_batch_scheduler_enabled: given.preemption_config.sysbatch_scheduler_enabled,
+                batch_scheduler_enabled: given.preemption_config.batch_scheduler_enabled,
+                service_scheduler_enabled: given.preemption_config.service_scheduler_enabled,
+            },
             ..SchedulerSettings::default()
         };
-        if settings != SchedulerSettings::default() && self.snapshot().scheduler_settings().modify_index == 0
+        if settings != *self.snapshot().scheduler_settings()
+            && self.snapshot().scheduler_settings().modify_index == 0
         {
             self.write(Op::ConfigureScheduler { settings, expect_index: Some(0) }).await?;
         }

@@ -52,6 +52,13 @@ pub enum Op {
         expect_index: Option<Index>,
         accessor: String,
     },
+    /// Launches the child of a periodic job for `tick`, or without one a child that an operator asks for.
+    LaunchPeriodic {
+        job: JobKey,
+        tick: Option<Tick>,
+        accessor: String,
+    },
+    DispatchJob(Box<Dispatch>),
     MarkStable {
         job: JobKey,
         version: u64,
@@ -184,6 +191,29 @@ pub struct Registration {
     pub eval_priority: Option<i32>,
     /// How many untagged versions to keep. By default, 6.
     pub tracked_versions: Option<usize>,
+}
+
+/// A time at which a periodic job is due. The leader works it out, since servers may differ on time zones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tick {
+    pub time: Timestamp,
+    /// How far the job's ticks had been dealt with. The launch is refused if that has moved, so a tick has one
+    /// launch however many leaders propose it.
+    pub after: Timestamp,
+}
+
+/// A request for a child of a parameterized job.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Dispatch {
+    pub job: JobKey,
+    pub payload: bytes::Bytes,
+    pub meta: std::collections::BTreeMap<String, String>,
+    /// If a child was dispatched with the same one, that child is the answer.
+    pub idempotency_token: String,
+    pub id_prefix: String,
+    pub priority: Option<i32>,
+    pub accessor: String,
 }
 
 /// What an operator or the leader does to a deployment that has not ended.

@@ -9,6 +9,10 @@ use crate::{NodeUsage, ServiceKey};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Indexes {
+    /// The system and sysbatch jobs that follow the nodes, by node pool.
+    pub system_jobs: Groups<String, JobKey>,
+    /// The dispatched jobs that have an idempotency token, by their parent and that token.
+    pub dispatches: Groups<(JobKey, String), JobKey>,
     pub allocs_by_job: Groups<JobKey, AllocId>,
     pub allocs_by_node: Groups<NodeId, AllocId>,
     pub usage: OrdMap<NodeId, NodeUsage>,
@@ -25,6 +29,7 @@ pub(crate) struct Indexes {
 impl Indexes {
     pub(crate) fn of(tables: &Tables) -> Self {
         let mut indexes = Self::default();
+        tables.jobs.values().for_each(|job| indexes.track_job(&job.current.spec, true));
         tables.allocs.values().for_each(|alloc| indexes.alloc_changed(None, Some(alloc)));
         tables.evals.values().for_each(|eval| indexes.track_eval(eval, true));
         tables.deployments.values().for_each(|deployment| indexes.track_deployment(deployment, true));
@@ -69,6 +74,17 @@ impl Indexes {
             && let Some(users @ 2..) = self.version_users.remove(&version)
         {
             self.version_users.insert(version, users - 1);
+        }
+    }
+
+    pub(crate) fn track_job(&mut self, job: &yurta_job::Job, exists: bool) {
+        if job.kind.is_system() && !job.stop && !job.is_periodic() && !job.is_parameterized() {
+            self.system_jobs.set(&job.node_pool, JobKey::of(job), exists);
+        }
+        // A periodic child inherits the token, but no dispatch can name its parent.
+        if !job.dispatch_idempotency_token.is_empty() {
+            let parent = JobKey::new(&job.namespace, &job.parent_id);
+            self.dispatches.set(&(parent, job.dispatch_idempotency_token.clone()), JobKey::of(job), exists);
         }
     }
 

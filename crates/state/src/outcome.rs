@@ -16,6 +16,9 @@ pub struct Applied {
     pub job_modify_index: Index,
     /// The version that a failed deployment went back to.
     pub reverted_to: Option<u64>,
+    /// The ID of the child job that it launched, or that an earlier dispatch with the same token did.
+    #[serde(default)]
+    pub launched: Option<String>,
     /// The variable that it stored.
     pub variable: Option<Box<crate::SealedVariable>>,
     /// Everything that it wrote or removed, for waking those who watch. One thing may be listed twice.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
+use yurta_model::api::ChildrenSummary;
 use yurta_model::{
     Allocation, GroupSummary, Index, JobStatus, JobVersion, ScalingEvent, ServiceRegistration, Timestamp,
     VariableMeta,
@@ -29,6 +30,12 @@ pub struct JobRecord {
     pub summary_index: Index,
     /// By group, newest first.
     pub scaling_events: BTreeMap<String, Vec<Arc<ScalingEvent>>>,
+    /// The jobs that it has launched. Dead ones still count after collection.
+    #[serde(default)]
+    pub children: ChildrenSummary,
+    /// The ticks of its `periodic` block have been dealt with up to this time.
+    #[serde(default)]
+    pub ticked_until: Option<Timestamp>,
 }
 
 impl JobRecord {
@@ -45,6 +52,16 @@ impl JobRecord {
     /// The version with this tag.
     pub fn tagged(&self, name: &str) -> Option<&Arc<JobVersion>> {
         self.versions().find(|version| version.tag.as_ref().is_some_and(|tag| tag.name == name))
+    }
+
+    /// The first tick that has had no launch, if the job launches on a schedule. It may be in the past.
+    pub fn next_tick(&self) -> Option<crate::Tick> {
+        let after = self.ticks_after();
+        Some(crate::Tick { time: after.next_tick(self.current.spec.timetable()?)?, after })
+    }
+
+    pub(crate) fn ticks_after(&self) -> Timestamp {
+        self.ticked_until.unwrap_or(self.current.submission.time)
     }
 
     /// Whether an allocation is this job's own, and not that of a purged job with the same ID.

@@ -44,11 +44,20 @@ pub(crate) struct Tables {
     pub services: Table<ServiceKey, ServiceRegistration>,
 }
 
+impl Tables {
+    /// Until the scheduler is configured, system jobs preempt, as in Nomad.
+    fn default_settings(&mut self) {
+        let settings = &mut self.scheduler_settings;
+        settings.preemption_config.system_scheduler_enabled |= settings.modify_index == 0;
+    }
+}
+
 impl Default for State {
     /// A new cluster, with its built-in namespace and node pools. Its index is 1, since clients take an index
     /// of 0 to mean "do not wait".
     fn default() -> Self {
         let mut tables = Tables { index: 1, ..Tables::default() };
+        tables.default_settings();
         let namespace = Namespace {
             name: DEFAULT_NAMESPACE.into(),
             description: "Default shared namespace".into(),
@@ -77,7 +86,8 @@ impl Serialize for State {
 
 impl<'de> Deserialize<'de> for State {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let tables = Tables::deserialize(deserializer)?;
+        let mut tables = Tables::deserialize(deserializer)?;
+        tables.default_settings();
         Ok(Self { indexes: Indexes::of(&tables), tables })
     }
 }
@@ -173,6 +183,18 @@ impl State {
     pub fn jobs_in<'a>(&'a self, namespace: &'a str) -> impl Iterator<Item = &'a Arc<JobRecord>> {
         let rows = self.tables.jobs.range(JobKey::new(namespace, "")..);
         rows.take_while(move |(key, _)| key.namespace == namespace).map(|(_, job)| job)
+    }
+
+    /// The jobs that a periodic or parameterized job has launched and that are still stored.
+    pub fn children_of<'a>(&'a self, parent: &'a JobKey) -> impl Iterator<Item = &'a Arc<JobRecord>> {
+        // `0` is the character after the slash that follows the parent's ID.
+        let [first, end] =
+            ['/', '0'].map(|next| JobKey::new(&parent.namespace, format!("{}{next}", parent.id)));
+        self.tables
+            .jobs
+            .range(first..end)
+            .map(|(_, job)| job)
+            .filter(|job| job.current.spec.parent_id == parent.id)
     }
 
     /// The version that an allocation points to. It is there for as long as the allocation is.

@@ -13,6 +13,8 @@ pub struct NodeUsage {
     pub disk_mb: u64,
     /// The address of each holder of each port.
     ports: OrdMap<u16, Vec<String>>,
+    /// How many allocations hold each reserved core.
+    cores: OrdMap<u16, u32>,
 }
 
 /// The first thing that a node has too little of.
@@ -20,6 +22,8 @@ pub struct NodeUsage {
 pub enum Shortage {
     #[error("cpu")]
     Cpu,
+    #[error("cores")]
+    Cores,
     #[error("memory")]
     Memory,
     #[error("disk")]
@@ -36,7 +40,7 @@ impl NodeUsage {
             cpu: total.cpu.cpu_shares.saturating_sub(reserved.cpu.cpu_shares),
             memory_mb: total.memory.memory_mb.saturating_sub(reserved.memory.memory_mb),
             disk_mb: total.disk.disk_mb.saturating_sub(reserved.disk.disk_mb),
-            ports: OrdMap::new(),
+            ..Self::default()
         }
     }
 
@@ -45,6 +49,7 @@ impl NodeUsage {
         self.cpu = self.cpu.saturating_add(resources.cpu());
         self.memory_mb = self.memory_mb.saturating_add(resources.memory_mb());
         self.disk_mb = self.disk_mb.saturating_add(resources.shared.disk_mb);
+        resources.cores().for_each(|core| *self.cores.entry(core).or_default() += 1);
         for (address, port) in resources.host_ports() {
             let holders = self.ports.entry(port).or_default();
             holders.push(address.to_owned());
@@ -57,6 +62,11 @@ impl NodeUsage {
         self.cpu = self.cpu.saturating_sub(resources.cpu());
         self.memory_mb = self.memory_mb.saturating_sub(resources.memory_mb());
         self.disk_mb = self.disk_mb.saturating_sub(resources.shared.disk_mb);
+        for core in resources.cores() {
+            if let Some(holders @ 2..) = self.cores.remove(&core) {
+                self.cores.insert(core, holders - 1);
+            }
+        }
         for (address, port) in resources.host_ports() {
             let Some(holders) = self.ports.get_mut(&port) else { continue };
             if let Some(position) = holders.iter().position(|holder| holder == address) {
@@ -73,8 +83,18 @@ impl NodeUsage {
         self.ports.get(&port).is_some_and(|holders| holders.iter().any(|holder| holder == address))
     }
 
+    /// The cores of `node` that can be reserved beside what is counted here.
+    pub fn free_cores(&self, node: &Node) -> impl Iterator<Item = u16> {
+        let kept = &node.reserved_resources.cpu.reserved_cpu_cores;
+        let all = node.node_resources.cpu.reservable_cpu_cores.iter().copied();
+        all.filter(|core| !kept.contains(core) && !self.cores.contains_key(core))
+    }
+
     /// What keeps `resources` from fitting on `node` beside what is counted here. Ports are left out.
     pub fn shortage(&self, node: &Node, resources: &AllocatedResources) -> Option<Shortage> {
+        if resources.cores().any(|core| !self.free_cores(node).any(|free| free == core)) {
+            return Some(Shortage::Cores);
+        }
         let capacity = Self::capacity(node);
         [
             (self.cpu, resources.cpu(), capacity.cpu, Shortage::Cpu),

@@ -36,7 +36,7 @@ fn state(status: JobStatus, stopped: bool) -> String {
 /// The head of a job's status.
 pub(crate) fn facts(job: &FlatJob, view: &View) -> String {
     let spec = &job.spec;
-    fields(pairs![
+    let mut facts = pairs![
         "ID" => spec.id,
         "Name" => spec.name,
         "Submit Date" => view.time(job.submit_time),
@@ -48,7 +48,27 @@ pub(crate) fn facts(job: &FlatJob, view: &View) -> String {
         "Status" => state(job.status, spec.stop),
         "Periodic" => spec.is_periodic(),
         "Parameterized" => spec.is_parameterized(),
-    ])
+    ];
+    if !spec.dispatch_idempotency_token.is_empty() {
+        facts.extend(pairs!["Idempotency Token" => spec.dispatch_idempotency_token]);
+    }
+    facts.extend(next_launch(spec).map(|next| ("Next Periodic Launch".into(), next)));
+    fields(facts)
+}
+
+/// When a periodic job will next launch, in its own time zone.
+pub(crate) fn next_launch(job: &yurta_job::Job) -> Option<String> {
+    let periodic = job.periodic.as_ref().filter(|_| !job.is_parameterized())?;
+    let now = yurta_model::Timestamp::now();
+    Some(match job.timetable().and_then(|timetable| now.next_tick(timetable)).zip(periodic.zone()) {
+        Some((tick, zone)) => {
+            let wait = yurta_job::Duration::from_secs((tick - now).as_nanos() / 1_000_000_000);
+            format!("{} ({wait} from now)", tick.to_jiff().to_zoned(zone).strftime("%Y-%m-%dT%H:%M:%S%:z"))
+        }
+        None if job.stop => "none (job stopped)".into(),
+        None if !periodic.enabled => "none (disabled)".into(),
+        None => "none".into(),
+    })
 }
 
 /// What the scheduler has made of a job.
@@ -94,7 +114,13 @@ pub(crate) fn activity(activity: Activity, with_evals: bool, view: &View) -> Str
 
 /// The newest evaluation that failed to place something, as long as the job is still waiting for room.
 fn standing_failure(evals: &[Evaluation]) -> Option<&Evaluation> {
-    let is_waiting = evals.iter().any(|eval| eval.status == EvalStatus::Blocked);
+    // A system job that no node suits has nothing blocked, so its last result is what stands.
+    let last =
+        evals.iter().filter(|eval| eval.status == EvalStatus::Complete).max_by_key(|eval| eval.modify_index);
+    let is_waiting = evals.iter().any(|eval| eval.status == EvalStatus::Blocked)
+        || last.is_some_and(|eval| {
+            eval.kind.starts_with("sys") && eval.blocked_eval.is_none() && !eval.failed_tg_allocs.is_empty()
+        });
     evals
         .iter()
         .filter(|eval| is_waiting && !eval.failed_tg_allocs.is_empty())
@@ -112,13 +138,25 @@ fn reschedules(activity: &Activity, view: &View) -> Option<String> {
 }
 
 /// The jobs that a periodic or parameterized job has launched.
-pub(crate) fn children(summary: &JobSummary, children: &[JobStub]) -> String {
+pub(crate) fn children(job: &yurta_job::Job, summary: &JobSummary, children: &[JobStub]) -> String {
     let counts = &summary.children;
     let counts = Table::new("Pending|Running|Dead", [cells![counts.pending, counts.running, counts.dead]]);
     let children = Table::new("ID|Status", children.iter().map(|child| cells![child.id, child.status]));
+    let rules = job.parameterized_job.as_ref().filter(|_| job.is_parameterized()).map(|rules| {
+        fields(pairs![
+            "Payload" => rules.payload,
+            "Required Metadata" => rules.meta_required.join(", "),
+            "Optional Metadata" => rules.meta_optional.join(", "),
+        ])
+    });
+    let (counted, listed) = match rules {
+        Some(_) => ("Parameterized Job Summary", "Dispatched Jobs"),
+        None => ("Children Job Summary", "Previously Launched Jobs"),
+    };
     page([
-        section("Children Job Summary", counts.to_string()),
-        section("Launched Jobs", children.or("None yet")),
+        section("Parameterized Job", rules),
+        section(counted, counts.to_string()),
+        section(listed, children.or("None yet")),
     ])
 }
 

@@ -5,9 +5,10 @@ use serde::Serialize;
 use serde::de::IgnoredAny;
 use yurta_job::JobDraft;
 use yurta_model::api::{
-    AllocStub, DeregisterOptions, EvaluateRequest, FlatJob, JobStub, JobSummary, JobWriteReply, ParseRequest,
-    PlanReply, PlanRequest, RegisterRequest, RevertRequest, ScaleRequest, ScaleStatus, StabilityReply,
-    StabilityRequest, SubmissionReply, TagReply, TagRequest, ValidateReply, ValidateRequest, VersionsReply,
+    AllocStub, DeregisterOptions, DispatchRequest, EvaluateRequest, FlatJob, JobStub, JobSummary,
+    JobWriteReply, LaunchReply, ParseRequest, PlanReply, PlanRequest, RegisterRequest, RevertRequest,
+    ScaleRequest, ScaleStatus, StabilityReply, StabilityRequest, SubmissionReply, TagReply, TagRequest,
+    ValidateReply, ValidateRequest, VersionsReply,
 };
 use yurta_model::{Deployment, Evaluation};
 
@@ -111,6 +112,16 @@ impl Client {
     /// Has the scheduler look at a job again.
     pub fn evaluate_job(&self, request: &EvaluateRequest) -> Call<JobWriteReply> {
         self.put(&["job", &request.job_id, "evaluate"], request)
+    }
+
+    /// Has a parameterized job launch a child.
+    pub fn dispatch_job(&self, request: &DispatchRequest) -> Call<LaunchReply> {
+        self.put(&["job", &request.job_id, "dispatch"], request)
+    }
+
+    /// Has a periodic job launch a child now.
+    pub fn force_periodic_job(&self, id: &str) -> Call<LaunchReply> {
+        self.call(Method::PUT, &["job", id, "periodic", "force"])
     }
 
     /// Names a version.

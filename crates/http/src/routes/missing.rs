@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use yurta_acl::Level::{Read, Write};
-use yurta_acl::Namespace::{DispatchJob, ForcePeriodicJob, ReadJob, UnblockDeployment};
+use yurta_acl::Namespace::{ReadJob, UnblockDeployment};
 use yurta_acl::Operator::SnapshotSave;
 
 use crate::access::Rule::{self, *};
@@ -15,8 +15,6 @@ use crate::router::{Place, Route, Verb};
 /// A path that is in the table of routes as well lacks only the methods that are not.
 const MISSING: &[(&str, Rule, &[&str])] = &[
     ("introduction tokens for nodes", OnNodes(Write), &["acl/identity/client-introduction-token"]),
-    ("dispatching parameterized jobs", In(DispatchJob), &["job/*job/dispatch", "job/*job/dispatch/payload"]),
-    ("launching periodic jobs", In(ForcePeriodicJob), &["job/*job/periodic/force"]),
     ("multi-region deployments", OnDeployment(UnblockDeployment), &["deployment/unblock/:id"]),
     ("node identities", OnNodes(Read), &["client/identity", "client/identity/renew"]),
     ("task schedules", OnAlloc(ReadJob), &["client/allocation/:id/pause"]),

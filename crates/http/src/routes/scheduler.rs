@@ -1,7 +1,7 @@
 //! The scheduler's configuration.
 
 use serde_json::json;
-use yurta_model::{Preemption, SchedulerSettings};
+use yurta_model::SchedulerSettings;
 use yurta_server::{Topic, WriteError};
 use yurta_state::{Op, Refusal, State};
 
@@ -19,14 +19,10 @@ pub(crate) async fn read(call: Call) -> Reply {
 /// As in Nomad, a `cas` that does not match is no error, and the reply says whether the write took effect.
 pub(crate) async fn put(call: Call) -> Reply {
     let (settings, expect_index): (SchedulerSettings, _) = (call.body().await?, call.query.number("cas")?);
-    let preempts = settings.preemption_config != Preemption::default();
-    let warning = preempts
-        .then_some("Yurta does not support preemption, so PreemptionConfig is stored but has no effect");
     let (updated, index) = match call.server()?.write(Op::ConfigureScheduler { settings, expect_index }).await
     {
         Err(WriteError::Refused(Refusal::Conflict(_))) => (false, call.server()?.snapshot().index()),
         written => (true, written?.index),
     };
-    warning.iter().for_each(|warning| tracing::warn!("{warning}"));
-    call.written(index, &json!({"Updated": updated, "Index": index, "Yurta": {"Warning": warning}}))
+    call.written(index, &json!({"Updated": updated, "Index": index}))
 }

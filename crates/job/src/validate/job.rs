@@ -2,10 +2,9 @@
 
 use std::collections::HashSet;
 
-use croner::parser::CronParser;
-
 use super::{At, group, placement};
 use crate::path::quoted;
+use crate::timetable::parse_cron;
 use crate::{Context, Job, Multiregion, ParameterizedJob, Periodic};
 
 pub(super) fn check(job: &Job, context: &Context, at: &At<'_>) {
@@ -68,17 +67,10 @@ fn check_periodic(periodic: &Periodic, at: &At<'_>) {
         }
     }
     // A machine without a database of zones cannot tell, and must not refuse every name.
-    let (zone, zones) = (periodic.time_zone.as_str(), jiff::tz::db());
-    let is_known =
-        matches!(zone, "UTC" | "Local") || zones.is_definitively_empty() || zones.get(zone).is_ok();
-    let message = format_args!("must be a zone such as \"Europe/Paris\", but is {}", quoted(zone));
-    at.field("TimeZone").require(is_known, message);
-}
-
-/// In Nomad a sixth field is the year, and only a seventh puts seconds in front.
-fn parse_cron(expression: &str) -> Result<croner::Cron, croner::errors::CronError> {
-    let seconds = if expression.split_whitespace().count() == 6 { "0 " } else { "" };
-    CronParser::builder().sloppy_ranges(true).build().parse(&format!("{seconds}{expression}"))
+    let message =
+        format_args!("must be a zone such as \"Europe/Paris\", but is {}", quoted(&periodic.time_zone));
+    at.field("TimeZone")
+        .require(periodic.zone().is_some() || jiff::tz::db().is_definitively_empty(), message);
 }
 
 fn check_parameterized(parameterized: &ParameterizedJob, at: &At<'_>) {

@@ -45,6 +45,10 @@ pub struct AllocStub {
     #[serde(with = "blank")]
     pub next_allocation: Option<AllocId>,
     pub reschedule_tracker: Option<RescheduleTracker>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub preempted_allocations: Vec<AllocId>,
+    #[serde(with = "blank")]
+    pub preempted_by_allocation: Option<AllocId>,
     pub create_index: Index,
     pub modify_index: Index,
     pub create_time: Timestamp,
@@ -76,6 +80,8 @@ impl AllocStub {
             followup_eval_id: alloc.followup_eval_id,
             next_allocation: alloc.next_allocation,
             reschedule_tracker: alloc.reschedule_tracker.clone(),
+            preempted_allocations: alloc.preempted_allocations.clone(),
+            preempted_by_allocation: alloc.preempted_by_allocation,
             create_index: alloc.create_index,
             modify_index: alloc.modify_index,
             create_time: alloc.create_time,
@@ -143,6 +149,7 @@ pub struct LegacyResources {
 impl LegacyResources {
     fn with_task(mut self, task: &Self) -> Self {
         self.cpu = self.cpu.saturating_add(task.cpu);
+        self.cores = self.cores.saturating_add(task.cores);
         self.memory_mb = self.memory_mb.saturating_add(task.memory_mb);
         self.memory_max_mb = self.memory_max_mb.saturating_add(task.memory_max_mb.max(task.memory_mb));
         self.networks.extend_from_slice(&task.networks);
@@ -154,6 +161,7 @@ impl From<&TaskResources> for LegacyResources {
     fn from(task: &TaskResources) -> Self {
         Self {
             cpu: task.cpu.cpu_shares,
+            cores: task.cpu.reserved_cores.len() as u64,
             memory_mb: task.memory.memory_mb,
             memory_max_mb: task.memory.memory_max_mb,
             networks: task.networks.clone(),

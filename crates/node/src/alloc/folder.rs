@@ -57,17 +57,28 @@ impl Folder {
         folders::make(&self.0.join(name), OPEN_TO_ALL)
     }
 
-    /// Makes a task's folders, keeping what they hold.
-    pub(crate) fn make_task(&self, name: &str, secrets_in_memory: bool) -> io::Result<()> {
+    /// Makes a task's folders, keeping what they hold. With `secrets_mb`, its secrets are kept in that much memory,
+    /// where zero is the default.
+    pub(crate) fn make_task(&self, name: &str, secrets_mb: Option<u64>) -> io::Result<()> {
         self.make_top(name)?;
         let Folders { task, local, secrets, .. } = self.of_task(name);
         [&local, &secrets].into_iter().try_for_each(|path| folders::make(path, OPEN_TO_ALL))?;
         folders::make(&task.join("tmp"), 0o1777)?;
         folders::make(&task.join(PRIVATE), 0o700)?;
-        if secrets_in_memory && let Err(error) = folders::mount_memory(&secrets, SECRETS_MB) {
+        if let Some(size) = secrets_mb
+            && let Err(error) = folders::mount_memory(&secrets, size.max(SECRETS_MB))
+        {
             tracing::warn!("the task's secrets folder is on disk and not in memory: {error}");
         }
         Ok(())
+    }
+
+    /// Puts a dispatch's payload at `file`, from the task's `local` folder.
+    pub(crate) fn write_payload(&self, name: &str, file: &str, payload: &[u8]) -> io::Result<()> {
+        let path = Path::new(name).join("local").join(file.trim_start_matches('/'));
+        let access = crate::os::place::Access { mode: 0o755, uid: None, gid: None };
+        crate::os::place::file(&self.0, &path, payload, access)
+            .map_err(|error| io::Error::other(format!("cannot write the payload to {file:?}: {error}")))
     }
 
     /// Removes all that is in a task's folder, if need be but for `local`.

@@ -15,6 +15,7 @@ use yurta_model::{
     Timestamp,
 };
 
+pub(crate) use self::network::ranges;
 use crate::StartError;
 use crate::context::Context;
 use crate::os::machine;
@@ -112,15 +113,23 @@ fn processor(config: &AgentConfig, node: &mut Node) -> Result<(), StartError> {
         );
     }
     let total = client.cpu_total_compute.unwrap_or(mhz.unwrap_or(ASSUMED_MHZ).saturating_mul(cores.into()));
+    let mut reservable = machine::usable_cores();
+    reservable.retain(|core| client.reservable_cores.is_empty() || client.reservable_cores.contains(core));
     let kept = client.reserved.cores.iter().filter(|core| **core < cores).count() as u64;
     let reserved = client.reserved.cpu.saturating_add(total / u64::from(cores) * kept);
     set(node, "cpu.modelname", model);
     set(node, "cpu.frequency", mhz.map(|mhz| mhz.to_string()).unwrap_or_default());
     set(node, "cpu.numcores", cores);
-    set(node, "cpu.reservablecores", u64::from(cores).saturating_sub(kept));
+    set(
+        node,
+        "cpu.reservablecores",
+        reservable.iter().filter(|core| !client.reserved.cores.contains(core)).count(),
+    );
     set(node, "cpu.totalcompute", total);
     set(node, "cpu.usablecompute", total.saturating_sub(reserved));
-    node.node_resources.cpu = Cpu { cpu_shares: total, total_cpu_cores: cores };
+    node.node_resources.cpu =
+        Cpu { cpu_shares: total, total_cpu_cores: cores, reservable_cpu_cores: reservable, ..Cpu::default() };
+    node.reserved_resources.cpu.reserved_cpu_cores.clone_from(&client.reserved.cores);
     node.reserved_resources.cpu.cpu_shares = reserved;
     Ok(())
 }

@@ -65,7 +65,7 @@ fn networks(
 }
 
 /// Sorted ports as in `22,8000-8100`.
-pub(super) fn ranges(ports: &[u16]) -> String {
+pub(crate) fn ranges(ports: &[u16]) -> String {
     let run = |run: &[u16]| match run {
         [first, .., last] => format!("{first}-{last}"),
         single => single.iter().map(u16::to_string).collect(),

@@ -170,3 +170,12 @@ pub(crate) fn link(interface: &str) -> (Option<String>, Option<u64>) {
     let address = Some(property("address")).filter(|address| address.chars().any(|c| c != '0' && c != ':'));
     (address, property("speed").parse().ok())
 }
+
+/// The IDs of the cores that this process may run on.
+pub(crate) fn usable_cores() -> Vec<u16> {
+    let Ok(set) = rustix::thread::sched_getaffinity(None) else { return Vec::new() };
+    (0..rustix::thread::CpuSet::MAX_CPU)
+        .filter(|core| set.is_set(*core))
+        .filter_map(|core| core.try_into().ok())
+        .collect()
+}

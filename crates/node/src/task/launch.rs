@@ -57,7 +57,7 @@ pub(super) fn describe(alloc: &Alloc, task: &TaskSpec, env: &Environment) -> Res
         folders: alloc.folder.of_task(&task.name),
         limits: Limits {
             cpu_mhz: given.cpu.cpu_shares,
-            cores: Vec::new(),
+            cores: given.cpu.reserved_cores.clone(),
             memory_mb: given.memory.memory_mb,
             memory_max_mb: given.memory.memory_max_mb.try_into().unwrap_or(-1),
         },

@@ -88,8 +88,13 @@ impl Runner {
         if self.task().folder_is_stale {
             self.empty_folder(spec).await?;
         }
-        let is_root = self.alloc.context.host.is_root;
-        self.in_folder(move |folder, name| folder.make_task(name, is_root)).await
+        let secrets_mb = self.alloc.context.host.is_root.then_some(spec.resources.secrets_mb);
+        let payload = spec.dispatch_payload.clone().zip(spec.spec.job().payload.clone());
+        self.in_folder(move |folder, name| {
+            folder.make_task(name, secrets_mb)?;
+            payload.map_or(Ok(()), |(to, payload)| folder.write_payload(name, &to.file, &payload.0))
+        })
+        .await
     }
 
     async fn in_folder(

@@ -29,6 +29,10 @@ pub(super) fn identity(allocation: &Allocation, spec: &Spec, task: &str, datacen
     let memory_max = given.map(|given| given.memory.memory_max_mb).filter(|mb| *mb > 0);
     let all = [
         ("CPU_LIMIT", given.map(|given| given.cpu.cpu_shares.to_string()).unwrap_or_default()),
+        (
+            "CPU_CORES",
+            given.map(|given| crate::fingerprint::ranges(&given.cpu.reserved_cores)).unwrap_or_default(),
+        ),
         ("MEMORY_LIMIT", given.map(|given| given.memory.memory_mb.to_string()).unwrap_or_default()),
         ("MEMORY_MAX_LIMIT", memory_max.map(|mb| mb.to_string()).unwrap_or_default()),
         ("ALLOC_ID", allocation.id.to_string()),

@@ -1,5 +1,6 @@
 //! Turns what a group asks for into what it is given on one node.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fmt;
 
@@ -33,7 +34,7 @@ impl fmt::Display for Lack<'_> {
     }
 }
 
-/// What `group` takes on any node: everything but its ports.
+/// What `group` takes on any node: everything but its cores and ports.
 pub(super) fn ask(group: &TaskGroup) -> AllocatedResources {
     let of_task = |task: &Task| TaskResources {
         cpu: Cpu { cpu_shares: task.resources.cpu, ..Cpu::default() },
@@ -46,6 +47,27 @@ pub(super) fn ask(group: &TaskGroup) -> AllocatedResources {
     }
 }
 
+/// `ask` with the cores that the group's tasks want, each of which counts as its share of the node's MHz.
+pub(super) fn with_cores<'r>(
+    ask: &'r AllocatedResources,
+    group: &TaskGroup,
+    node: &Node,
+    usage: &NodeUsage,
+) -> Result<Cow<'r, AllocatedResources>, Lack<'static>> {
+    let (mut resources, mut free, cpu) =
+        (Cow::Borrowed(ask), usage.free_cores(node), &node.node_resources.cpu);
+    for task in group.tasks.iter().filter(|task| task.resources.cores > 0) {
+        let given = &mut resources.to_mut().tasks.entry(task.name.clone()).or_default().cpu;
+        given.reserved_cores = free.by_ref().take(task.resources.cores as usize).collect();
+        if given.reserved_cores.len() < task.resources.cores as usize {
+            return Err(Lack::Capacity(Shortage::Cores));
+        }
+        let speed = cpu.cpu_shares / u64::from(cpu.total_cpu_cores.max(1));
+        given.cpu_shares = speed.saturating_mul(task.resources.cores.into());
+    }
+    Ok(resources)
+}
+
 /// Gives each task its `memory_max`. One that asks for no limit may use all that the node has.
 pub(super) fn oversubscribe(group: &TaskGroup, node: &Node, resources: &mut AllocatedResources) {
     for task in &group.tasks {
@@ -56,7 +78,7 @@ pub(super) fn oversubscribe(group: &TaskGroup, node: &Node, resources: &mut Allo
     }
 }
 
-/// [`ask`] with ports that are free on `node`.
+/// [`ask`] with cores and ports that are free on `node`.
 pub(super) fn grant<'a>(
     group: &'a TaskGroup,
     node: &Node,
@@ -65,7 +87,7 @@ pub(super) fn grant<'a>(
 ) -> Result<AllocatedResources, Lack<'a>> {
     let statics = networks(group).flat_map(Network::ports).map(|port| port.value).collect();
     let mut desk = PortDesk { node, usage, statics, given: HashSet::new(), rng };
-    let mut resources = ask(group);
+    let mut resources = with_cores(&ask(group), group, node, usage)?.into_owned();
     for network in &group.networks {
         let (granted, mappings) = desk.for_group(network)?;
         resources.shared.networks.push(granted);

@@ -1,8 +1,8 @@
 //! The cluster as it will be once the plan so far is applied.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use yurta_model::{AllocatedResources, JobKey, NodeId};
+use yurta_model::{AllocId, AllocatedResources, Allocation, JobKey, NodeId};
 use yurta_state::{NodeUsage, State};
 
 use crate::rules::Scope;
@@ -27,12 +27,18 @@ pub(super) struct Ledger<'a> {
     usage: HashMap<NodeId, NodeUsage>,
     of_job: HashMap<NodeId, u32>,
     of_group: HashMap<&'a str, HashMap<NodeId, u32>>,
+    evicted: HashSet<AllocId>,
 }
 
 impl<'a> Ledger<'a> {
     pub(super) fn new(state: &'a State, job: &JobKey) -> Self {
-        let mut ledger =
-            Self { state, usage: HashMap::new(), of_job: HashMap::new(), of_group: HashMap::new() };
+        let mut ledger = Self {
+            state,
+            usage: HashMap::new(),
+            of_job: HashMap::new(),
+            of_group: HashMap::new(),
+            evicted: HashSet::new(),
+        };
         for alloc in state.allocs_of_job(job).filter(|alloc| !alloc.is_terminal()) {
             ledger.count(&alloc.task_group, alloc.node_id, Move::In);
         }
@@ -46,6 +52,17 @@ impl<'a> Ledger<'a> {
             Move::Out => usage.remove(resources),
         }
         self.count(group, node, way);
+    }
+
+    /// Frees what an allocation of another job holds.
+    pub(super) fn evict(&mut self, victim: &Allocation) {
+        let usage = self.usage.entry(victim.node_id).or_insert_with(|| self.state.usage(victim.node_id));
+        usage.remove(&victim.allocated_resources);
+        self.evicted.insert(victim.id);
+    }
+
+    pub(super) fn is_evicted(&self, alloc: AllocId) -> bool {
+        self.evicted.contains(&alloc)
     }
 
     pub(super) fn usage(&self, node: NodeId) -> NodeUsage {

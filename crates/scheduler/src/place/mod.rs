@@ -5,6 +5,7 @@ mod axis;
 mod grant;
 mod ledger;
 mod placer;
+mod preempt;
 mod ranking;
 
 use std::collections::BTreeMap;
@@ -67,6 +68,15 @@ pub(crate) fn place<'a>(
     placed
 }
 
+/// By group, why no node suits it.
+pub(crate) fn explain_homeless(state: &State, intent: &Intent<'_>) -> BTreeMap<String, AllocMetric> {
+    let explain = |&(version, group): &(&yurta_model::JobVersion, &yurta_job::TaskGroup)| {
+        let mut ledger = Ledger::new(state, &yurta_model::JobKey::of(&version.spec));
+        (group.name.clone(), Placer::new(&mut ledger, &version.spec, group, 0).account())
+    };
+    intent.homeless.iter().map(explain).collect()
+}
+
 impl Placed {
     /// Whether the request found a node. If not, the allocation that it would replace keeps running.
     fn attempt(
@@ -81,14 +91,21 @@ impl Placed {
         if let Some(previous) = yielding {
             placer.record(previous.node_id, &previous.allocated_resources, Move::Out);
         }
-        if let Some(choice) = placer.place(&preference(request), rng) {
+        let preference = Preference { only: request.node, ..preference(request) };
+        if let Some(choice) = placer.place(&preference, rng) {
             self.allocs.push(allocation(request, choice, eval, AllocId::random(rng)));
             self.replaced.extend(ending.map(|(previous, why)| why.stop(previous)));
             return true;
         }
         match self.failures.get_mut(&request.group.name) {
             Some(failure) => failure.coalesced_failures += 1,
+            None if request.node.is_some() => {
+                _ = self.failures.insert(request.group.name.clone(), placer.screening())
+            }
             None => _ = self.failures.insert(request.group.name.clone(), placer.account()),
+        }
+        if let Some((node, failure)) = request.node.zip(self.failures.get_mut(&request.group.name)) {
+            placer.blame(node, failure);
         }
         if let Some(previous) = yielding {
             placer.record(previous.node_id, &previous.allocated_resources, Move::In);
@@ -126,6 +143,7 @@ fn allocation(request: &Request<'_>, choice: Choice<'_>, eval: &Evaluation, id: 
         spec: request.version.into(),
         allocated_resources: choice.resources,
         metrics: choice.metrics,
+        preempted_allocations: choice.victims,
         previous_allocation: request.previous.map(|previous| previous.id),
         deployment_id: request.deployment,
         deployment_status: request.canary.then(|| AllocHealth { canary: true, ..AllocHealth::default() }),

@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use rand::Rng;
 use yurta_job::{Job, TaskGroup};
-use yurta_model::{AllocMetric, AllocatedResources, Node, NodeId, NodeScore, SchedulerAlgorithm};
+use yurta_model::{AllocId, AllocMetric, AllocatedResources, Node, NodeId, NodeScore, SchedulerAlgorithm};
 use yurta_state::NodeUsage;
 
 use super::account;
 use super::axis::Axis;
 use super::grant::{self, Lack};
 use super::ledger::{Ledger, Move};
+use super::preempt::{self, Evictions};
 use super::ranking::Ranking;
 use crate::rules::{Rules, Scope};
 
@@ -23,6 +24,8 @@ const SCORED: usize = 5;
 /// Where an allocation would rather go, and rather not.
 #[derive(Default)]
 pub(super) struct Preference {
+    /// No other node will do.
+    pub only: Option<NodeId>,
     pub stay_on: Option<NodeId>,
     /// Taken only if no other node fits.
     pub avoid: Vec<NodeId>,
@@ -33,11 +36,14 @@ pub(super) struct Choice<'a> {
     pub node: &'a Node,
     pub resources: AllocatedResources,
     pub metrics: Arc<AllocMetric>,
+    /// The allocations that are evicted for it.
+    pub victims: Vec<AllocId>,
 }
 
 /// Looks at every node once, when it is made. After that a placement costs a few steps in ordered sets.
 pub(super) struct Placer<'a, 'l> {
     ledger: &'l mut Ledger<'a>,
+    job: &'a Job,
     group: &'a TaskGroup,
     rules: Rules<'a>,
     ask: AllocatedResources,
@@ -47,6 +53,8 @@ pub(super) struct Placer<'a, 'l> {
     /// The account of the nodes that are not candidates.
     screening: Arc<AllocMetric>,
     placed: usize,
+    /// What room could be made on each candidate. It is worked out when a placement first finds none.
+    evictions: Option<Evictions<'a>>,
 }
 
 struct Candidate<'a> {
@@ -80,28 +88,90 @@ impl<'a, 'l> Placer<'a, 'l> {
         let candidate = |node| Candidate { node, affinity: rules.affinity(node), fit: Ok(Fit::default()) };
         let candidates = nodes.into_iter().map(candidate).collect();
         let (ask, screening) = (grant::ask(group), Arc::new(screening));
-        let mut placer = Self { ledger, group, rules, ask, candidates, ranking, screening, placed: 0 };
+        let mut placer = Self {
+            ledger,
+            job,
+            group,
+            rules,
+            ask,
+            candidates,
+            ranking,
+            screening,
+            placed: 0,
+            evictions: None,
+        };
         (0..placer.candidates.len()).for_each(|candidate| placer.rescore(candidate));
         placer
     }
 
     /// Chooses a node and counts the allocation on it.
     pub(super) fn place(&mut self, preference: &Preference, rng: &mut impl Rng) -> Option<Choice<'a>> {
-        let home =
-            preference.stay_on.and_then(|node| self.position(node)).filter(|it| self.ranking.is_open(*it));
-        let (chosen, mut resources) = home
-            .and_then(|home| Some((home, self.offer(home, rng)?)))
-            .or_else(|| self.best_but(&preference.avoid, rng))
-            .or_else(|| self.best_but(&[], rng))?;
-        let metrics =
-            if self.placed < EXPLAINED { Arc::new(self.explain(chosen)) } else { self.screening.clone() };
+        let mut victims = Vec::new();
+        let (chosen, mut resources) = self.choose(preference, rng).or_else(|| {
+            let chosen = self.make_room(preference.only, &mut victims, rng)?;
+            Some((chosen, self.offer(chosen, rng)?))
+        })?;
+        let is_explained = self.placed < EXPLAINED && preference.only.is_none();
+        let metrics = if is_explained { Arc::new(self.explain(chosen)) } else { self.screening.clone() };
         let node = self.candidates[chosen].node;
         if self.ledger.state.scheduler_settings().memory_oversubscription_enabled {
             grant::oversubscribe(self.group, node, &mut resources);
         }
         self.record(node.id, &resources, Move::In);
         self.placed += 1;
-        Some(Choice { node, resources, metrics })
+        Some(Choice { node, resources, metrics, victims })
+    }
+
+    fn choose(&mut self, preference: &Preference, rng: &mut impl Rng) -> Option<(usize, AllocatedResources)> {
+        let home = preference.only.or(preference.stay_on).and_then(|node| self.position(node));
+        let at_home =
+            home.filter(|it| self.ranking.is_open(*it)).and_then(|it| Some((it, self.offer(it, rng)?)));
+        if preference.only.is_some() {
+            return at_home;
+        }
+        at_home.or_else(|| self.best_but(&preference.avoid, rng)).or_else(|| self.best_but(&[], rng))
+    }
+
+    /// Evicts allocations from the candidate where that costs least, if the job may, and returns that candidate.
+    fn make_room(
+        &mut self,
+        only: Option<NodeId>,
+        evicted: &mut Vec<AllocId>,
+        rng: &mut impl Rng,
+    ) -> Option<usize> {
+        if !self.ledger.state.scheduler_settings().preemption_config.allows(self.job.kind) {
+            return None;
+        }
+        let (chosen, eviction) = match only {
+            Some(node) => self.position(node).and_then(|it| Some((it, self.eviction(it, rng)?)))?,
+            None => {
+                let mut all = self.evictions.take().unwrap_or_else(|| Evictions::new(self.candidates.len()));
+                let cheapest = all.cheapest(|candidate| self.eviction(candidate, rng));
+                self.evictions = Some(all);
+                cheapest?
+            }
+        };
+        if eviction.must_wait {
+            return None;
+        }
+        for victim in eviction.victims {
+            self.ledger.evict(victim);
+            evicted.push(victim.id);
+        }
+        self.rescore(chosen);
+        Some(chosen)
+    }
+
+    fn eviction(&self, candidate: usize, rng: &mut impl Rng) -> Option<preempt::Eviction<'a>> {
+        let Candidate { node, fit, .. } = self.candidates[candidate];
+        if !matches!(fit, Err(Obstacle::Lack(_))) || self.ranking.refusal(candidate).is_some() {
+            return None;
+        }
+        let fits = |usage: &NodeUsage| {
+            grant::grant(self.group, node, usage, rng)
+                .is_ok_and(|given| usage.shortage(node, &given).is_none())
+        };
+        preempt::plan(self.ledger, self.job, node, fits)
     }
 
     /// Counts an allocation of the group that comes to a node or leaves it.
@@ -118,15 +188,25 @@ impl<'a, 'l> Placer<'a, 'l> {
     /// Why each node cannot take an allocation, as things stand.
     pub(super) fn account(&self) -> AllocMetric {
         let mut metric = AllocMetric::clone(&self.screening);
-        for (position, Candidate { node, fit, .. }) in self.candidates.iter().enumerate() {
-            match (fit, self.ranking.refusal(position)) {
-                (Err(Obstacle::DistinctHosts), _) => account::filtered(&mut metric, node, "distinct_hosts"),
-                (_, Some(refusal)) => account::filtered(&mut metric, node, &refusal),
-                (Err(Obstacle::Lack(lack)), None) => account::exhausted(&mut metric, node, &lack.to_string()),
-                (Ok(_), None) => {}
-            }
-        }
+        self.candidates.iter().for_each(|candidate| self.blame(candidate.node.id, &mut metric));
         metric
+    }
+
+    /// The account of the nodes that the rules exclude.
+    pub(super) fn screening(&self) -> AllocMetric {
+        AllocMetric::clone(&self.screening)
+    }
+
+    /// Notes why one candidate cannot take an allocation, if it cannot.
+    pub(super) fn blame(&self, node: NodeId, metric: &mut AllocMetric) {
+        let Some(position) = self.position(node) else { return };
+        let Candidate { node, fit, .. } = self.candidates[position];
+        match (fit, self.ranking.refusal(position)) {
+            (Err(Obstacle::DistinctHosts), _) => account::filtered(metric, node, "distinct_hosts"),
+            (_, Some(refusal)) => account::filtered(metric, node, &refusal),
+            (Err(Obstacle::Lack(lack)), None) => account::exhausted(metric, node, &lack.to_string()),
+            (Ok(_), None) => {}
+        }
     }
 
     fn position(&self, node: NodeId) -> Option<usize> {
@@ -157,6 +237,7 @@ impl<'a, 'l> Placer<'a, 'l> {
     }
 
     fn rescore(&mut self, candidate: usize) {
+        self.evictions.iter_mut().for_each(|evictions| evictions.forget(candidate));
         self.candidates[candidate].fit = self.fit(self.candidates[candidate].node);
         self.rank(candidate);
     }
@@ -172,14 +253,15 @@ impl<'a, 'l> Placer<'a, 'l> {
             return Err(Obstacle::DistinctHosts);
         }
         let usage = self.ledger.usage(node.id);
-        if let Some(shortage) = usage.shortage(node, &self.ask) {
+        let ask = grant::with_cores(&self.ask, self.group, node, &usage).map_err(Obstacle::Lack)?;
+        if let Some(shortage) = usage.shortage(node, &ask) {
             return Err(Obstacle::Lack(Lack::Capacity(shortage)));
         }
         let anti_affinity = match residents(Scope::Group) {
             0 => 0.0,
             siblings => -((f64::from(siblings) + 1.0) / f64::from(self.group.count.max(1))).min(1.0),
         };
-        let fullness = binpack(node, &usage, &self.ask);
+        let fullness = binpack(node, &usage, &ask);
         let spreads =
             self.ledger.state.scheduler_settings().scheduler_algorithm == SchedulerAlgorithm::Spread;
         Ok(Fit { binpack: if spreads { 1.0 - fullness } else { fullness }, anti_affinity })

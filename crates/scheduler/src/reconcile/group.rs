@@ -271,6 +271,7 @@ impl<'a, 'i> GroupStep<'a, 'i> {
             version: self.version,
             group: self.group,
             index,
+            node: None,
             previous: None,
             ends_previous: None,
             tracker: None,
@@ -291,17 +292,17 @@ impl<'a, 'i> GroupStep<'a, 'i> {
     }
 }
 
-fn is_serving(alloc: &Allocation) -> bool {
+pub(super) fn is_serving(alloc: &Allocation) -> bool {
     alloc.client_status == ClientStatus::Running && alloc.healthy() != Some(false)
 }
 
 /// One that has yet to prove itself in an earlier deployment may be in the middle of a restart.
-fn is_at_rest(alloc: &Allocation) -> bool {
+pub(super) fn is_at_rest(alloc: &Allocation) -> bool {
     is_serving(alloc) && (alloc.deployment_id.is_none() || alloc.healthy().is_some())
 }
 
 /// Whether it casts doubt on its version: it is unhealthy, or stands in for one that failed and has yet to do better.
-fn is_suspect(alloc: &Allocation) -> bool {
+pub(super) fn is_suspect(alloc: &Allocation) -> bool {
     alloc.client_status == ClientStatus::Failed
         || alloc.healthy().map_or(!reschedule::history(alloc).is_empty(), |healthy| !healthy)
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use yurta_job::TaskGroup;
 use yurta_model::{
-    AllocId, Allocation, ClientStatus, Deployment, DeploymentId, DesiredUpdates, JobVersion,
+    AllocId, Allocation, ClientStatus, Deployment, DeploymentId, DesiredUpdates, JobVersion, NodeId,
     RescheduleTracker, Timestamp,
 };
 use yurta_state::{DeploymentUpdate, Stop};
@@ -23,6 +23,8 @@ pub(crate) struct Intent<'a> {
     /// Those that the rollout will come to in later steps.
     pub later: Vec<Upgrade<'a>>,
     pub requests: Vec<Request<'a>>,
+    /// The groups of a system or sysbatch job that no node suits. Nothing waits for them, but the user is told why.
+    pub homeless: Vec<(&'a JobVersion, &'a TaskGroup)>,
     /// Failed allocations, each with the time at which its replacement is due.
     pub postponed: Vec<(&'a Allocation, Timestamp)>,
     /// Allocations whose node has returned, and that take their place back.
@@ -40,6 +42,8 @@ pub(crate) struct Request<'a> {
     pub group: &'a TaskGroup,
     /// The number in its name.
     pub index: u32,
+    /// The only node that will do, in a system or sysbatch job.
+    pub node: Option<NodeId>,
     pub previous: Option<&'a Allocation>,
     /// Set if `previous` is to be stopped, which happens only if this one finds a node.
     pub ends_previous: Option<Ending>,

@@ -5,6 +5,7 @@ mod group;
 mod intent;
 mod reunion;
 mod seats;
+mod system;
 mod upgrade;
 
 use std::collections::BTreeMap;
@@ -46,6 +47,9 @@ pub(crate) fn reconcile<'a>(
     let mut opening =
         if deployment.is_none() { gate::open(version, DeploymentId::random(rng)) } else { None };
     let mut upgrades = Upgrades::new(state, version, on_change, by_group.values().flatten().copied());
+    if version.spec.kind.is_system() {
+        return system::Sweep::new(state, version, now, upgrades, intent).run(&by_group, deployment, opening);
+    }
     let mut rolled_out = true;
     for group in &version.spec.task_groups {
         let gate = Gate::new(group, deployment.or(opening.as_ref()), opening.is_some());
@@ -59,16 +63,20 @@ pub(crate) fn reconcile<'a>(
     }
 
     if let Some(deployment) = deployment.filter(|it| rolled_out && it.status == DeploymentStatus::Running) {
-        intent.deployment_updates.push(DeploymentUpdate {
-            deployment: deployment.id,
-            status: DeploymentStatus::Successful,
-            description: "Deployment completed successfully".into(),
-        });
+        intent.deployment_updates.push(success(deployment));
     }
     intent.deployment = deployment.or(opening.as_ref()).map(|deployment| deployment.id);
     intent.new_deployment = opening
         .map(|opening| Deployment { status_description: opening.running_description().into(), ..opening });
     intent
+}
+
+fn success(deployment: &Deployment) -> DeploymentUpdate {
+    DeploymentUpdate {
+        deployment: deployment.id,
+        status: DeploymentStatus::Successful,
+        description: "Deployment completed successfully".into(),
+    }
 }
 
 /// Cancels the deployments of other versions than `running`, and returns that version's own.

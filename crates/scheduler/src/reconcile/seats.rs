@@ -88,7 +88,7 @@ impl<'a> Seating<'a> {
     fn note_vacated(&mut self, alloc: &'a Allocation) {
         let displaced =
             alloc.client_status == ClientStatus::Lost || alloc.desired_transition.migrate == Some(true);
-        if displaced && !alloc.is_canary() {
+        if (displaced || alloc.preempted_by_allocation.is_some()) && !alloc.is_canary() {
             let last = self.vacated.entry(alloc.name_index()).or_insert(alloc);
             *last = std::cmp::max_by_key(*last, alloc, |alloc| alloc.create_index);
         }

@@ -7,6 +7,7 @@ mod evaluations;
 mod heartbeats;
 mod locks;
 mod maintenance;
+mod periodic;
 mod planning;
 mod queue;
 mod resealing;
@@ -48,6 +49,7 @@ async fn lead(server: &Server) {
         evaluations::run(server),
         rollouts::run(server),
         maintenance::run(server),
+        periodic::run(server),
         heartbeats::run(server),
         collection::run(server),
         locks::run(server),

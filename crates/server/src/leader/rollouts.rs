@@ -10,15 +10,15 @@ use super::{RETRY_DELAY, sleep_until};
 use crate::Server;
 use crate::consensus::Proposal;
 
-/// When to look again at each job's deployment, if nothing changes before.
+/// When to look again at each job, if nothing changes before.
 #[derive(Default)]
-struct Alarms {
+pub(super) struct Alarms {
     by_job: HashMap<JobKey, Timestamp>,
     by_time: BTreeSet<(Timestamp, JobKey)>,
 }
 
 impl Alarms {
-    fn set(&mut self, job: &JobKey, time: Option<Timestamp>) {
+    pub(super) fn set(&mut self, job: &JobKey, time: Option<Timestamp>) {
         if let Some(old) = self.by_job.remove(job) {
             self.by_time.remove(&(old, job.clone()));
         }
@@ -28,7 +28,11 @@ impl Alarms {
         }
     }
 
-    fn due(&self, now: Timestamp) -> impl Iterator<Item = JobKey> {
+    pub(super) fn first(&self) -> Option<Timestamp> {
+        self.by_time.first().map(|(time, _)| *time)
+    }
+
+    pub(super) fn due(&self, now: Timestamp) -> impl Iterator<Item = JobKey> {
         self.by_time.iter().take_while(move |(time, _)| *time <= now).map(|(_, job)| job.clone())
     }
 }
@@ -48,7 +52,7 @@ pub(super) async fn run(server: &Server) {
         advance(server, &mut alarms, jobs).await;
         tokio::select! {
             () = changed.changed() => {}
-            () = sleep_until(alarms.by_time.first().map(|(time, _)| *time)) => {}
+            () = sleep_until(alarms.first()) => {}
         }
         jobs = changed.take();
         jobs.extend(alarms.due(Timestamp::now()));

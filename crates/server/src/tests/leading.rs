@@ -53,17 +53,14 @@ async fn a_deployment_fails_once_only_what_cannot_run_is_left() {
     let _node = FakeNode::join(&server, 1).await;
     let mut job = job("web", 1);
     let mut pinned = yurta_job::TaskGroup { name: "pinned".into(), ..job.task_groups[0].clone() };
-    pinned.tasks[0].resources.cores = 1;
+    pinned.tasks[0].resources.devices.push(yurta_job::Device::default());
     job.task_groups.push(pinned);
     server.write(register(job)).await.unwrap();
     prove_healthy(&server, 0).await;
     until(&server, |state| state.deployments().values().any(|d| d.status == DeploymentStatus::Failed)).await;
     let deployment = server.snapshot().deployments().values().next().cloned().unwrap();
     assert_eq!(deployment.task_groups["app"].healthy_allocs, 1);
-    assert_eq!(
-        deployment.status_description,
-        "Failed because Yurta does not support reserving whole `cores`"
-    );
+    assert_eq!(deployment.status_description, "Failed because Yurta does not support `device` blocks");
 }
 
 #[tokio::test]

@@ -60,7 +60,8 @@ impl Write<'_> {
                 format!("{key} only launches other jobs, so it cannot be evaluated: evaluate one of those");
             return Err(Refusal::Invalid(reason));
         }
-        if force_reschedule {
+        // A system job has no `reschedule` block to obey, and Nomad restores it at any evaluation.
+        if force_reschedule || job.current.spec.kind == yurta_job::JobKind::System {
             let failed = self.state.allocs_of_job(key).filter(|alloc| {
                 alloc.client_status == yurta_model::ClientStatus::Failed && alloc.next_allocation.is_none()
             });

@@ -225,11 +225,15 @@ impl Write<'_> {
             summary: known.map_or_else(BTreeMap::new, |job| job.summary.clone()),
             summary_index: self.index,
             scaling_events: known.map_or_else(BTreeMap::new, |job| job.scaling_events.clone()),
+            children: known.map(|job| job.children.clone()).unwrap_or_default(),
+            ticked_until: self.ticked_until(known.map(Arc::as_ref), &current.spec),
             current,
         };
         job.follow_groups();
         job.trim_versions().into_iter().for_each(|version| self.retire(version));
-        self.state.tables.jobs.put(key.clone(), job.into(), self.index);
+        let job = Arc::new(job);
+        let old = self.state.tables.jobs.put(key.clone(), Arc::clone(&job), self.index);
+        self.note_job(old.as_deref(), Some(&job));
         self.applied.job_modify_index = self.index;
         self.applied.changes.push(Change::Job(key.clone()));
         self.touched_jobs.insert(key);
@@ -237,8 +241,22 @@ impl Write<'_> {
 
     pub(super) fn remove_job(&mut self, key: &JobKey) {
         if let Some(job) = self.state.tables.jobs.remove(key, self.index) {
+            self.note_job(Some(&job), None);
             job.versions().for_each(|version| self.retire(Arc::clone(version)));
             self.applied.changes.push(Change::Job(key.clone()));
+        }
+    }
+
+    fn note_job(&mut self, old: Option<&JobRecord>, new: Option<&JobRecord>) {
+        for (job, exists) in [(old, false), (new, true)] {
+            job.inspect(|job| self.state.indexes.track_job(&job.current.spec, exists));
+        }
+        if let Some(old) = old {
+            // A child that is purged has ended, whatever it was doing.
+            self.count_child(&old.current, Some(old.status), new.is_none().then_some(JobStatus::Dead));
+        }
+        if let Some(new) = new {
+            self.count_child(&new.current, None, Some(new.status));
         }
     }
 

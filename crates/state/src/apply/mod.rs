@@ -5,6 +5,7 @@
 mod absences;
 mod acl;
 mod allocs;
+mod children;
 mod collect;
 mod deployments;
 mod drains;
@@ -13,10 +14,12 @@ mod jobs;
 mod ledger;
 mod nodes;
 mod plans;
+mod preemption;
 mod scopes;
 mod services;
 mod settings;
 mod status;
+mod system;
 mod variables;
 
 use std::collections::BTreeSet;
@@ -68,6 +71,8 @@ impl Write<'_> {
             Op::ScaleJob { job, group, event, expect_index, accessor } => {
                 self.scale_job(&job, group, event, expect_index, accessor)
             }
+            Op::LaunchPeriodic { job, tick, accessor } => self.launch_periodic(&job, tick, accessor),
+            Op::DispatchJob(dispatch) => self.dispatch_job(*dispatch),
             Op::MarkStable { job, version, stable } => {
                 self.edit_version(&job, version, |v| v.stable = stable)
             }

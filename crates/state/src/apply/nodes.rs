@@ -92,6 +92,7 @@ impl Write<'_> {
             self.capacity_changed();
         }
         self.applied.changes.push(Change::Node(node.id));
+        self.evaluate_system_jobs(&node);
         self.state.tables.nodes.put(node.id, node.into(), self.index);
     }
 

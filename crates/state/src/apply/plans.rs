@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use yurta_model::{Allocation, Deployment, DeploymentStatus, DesiredStatus, NodeId, SpecRef};
 
 use super::Write;
+use super::preemption::victims;
 use crate::{DeploymentUpdate, InPlaceUpdate, NodeUsage, Plan, Refusal, State};
 
 impl Write<'_> {
@@ -32,6 +33,7 @@ impl Write<'_> {
         for alloc in plan.reinstate {
             self.edit_alloc(alloc, |alloc| alloc.next_allocation = None);
         }
+        self.evict_for(&plan.place);
         plan.place.into_iter().for_each(|alloc| self.place(alloc));
         for (alloc, eval) in plan.postpone {
             self.edit_alloc(alloc, |alloc| alloc.followup_eval_id = Some(eval));
@@ -124,6 +126,9 @@ fn check_premises(state: &State, plan: &Plan) -> Result<(), Refusal> {
     if let Some(update) = plan.update.iter().find(|update| !live(&update.alloc)) {
         return Err(stale(format_args!("allocation {} has ended", update.alloc)));
     }
+    if let Some(victim) = victims(&plan.place).find(|victim| !live(victim)) {
+        return Err(stale(format_args!("allocation {victim} has ended or is to, so it cannot be evicted")));
+    }
     let misplaced =
         |alloc: &&Allocation| state.version_of(alloc).is_none() || state.allocs().get(&alloc.id).is_some();
     match plan.place.iter().find(misplaced) {
@@ -139,7 +144,8 @@ fn check_room(state: &State, plan: &Plan) -> Result<(), Refusal> {
     for alloc in &plan.place {
         usages.entry(alloc.node_id).or_insert_with(|| state.usage(alloc.node_id));
     }
-    let stopped: BTreeSet<_> = plan.stop.iter().map(|stop| stop.alloc).collect();
+    let stopped: BTreeSet<_> =
+        plan.stop.iter().map(|stop| stop.alloc).chain(victims(&plan.place).copied()).collect();
     for alloc in stopped.iter().filter_map(|id| state.allocs().get(id)) {
         if let Some(usage) = usages.get_mut(&alloc.node_id).filter(|_| !alloc.client_status.is_terminal()) {
             usage.remove(&alloc.allocated_resources);

@@ -43,7 +43,8 @@ impl Write<'_> {
         let Some(job) = self.state.jobs().get(key) else { return };
         let status = status_of(job, self.state.open_evals_of_job(key).next().is_some());
         if status != job.status {
-            let (index, now) = (self.index, self.now);
+            let (index, now, version, was) = (self.index, self.now, job.current.clone(), job.status);
+            self.count_child(&version, Some(was), Some(status));
             self.edit_job(key, |job| (job.status, job.modify_index, job.modify_time) = (status, index, now));
         }
     }
@@ -64,7 +65,10 @@ fn status_of(job: &JobRecord, has_open_evals: bool) -> JobStatus {
     let spec = &job.current.spec;
     if spec.stop {
         JobStatus::Dead
-    } else if is_template(spec) || job.summary.values().any(GroupSummary::has_live_allocs) {
+    } else if is_template(spec)
+        || spec.kind == yurta_job::JobKind::System
+        || job.summary.values().any(GroupSummary::has_live_allocs)
+    {
         JobStatus::Running
     } else if has_open_evals {
         JobStatus::Pending

@@ -3,6 +3,7 @@
 mod change;
 mod history;
 mod init;
+mod launch;
 mod restart;
 mod status;
 mod submit;
@@ -48,6 +49,11 @@ pub(super) enum Command {
     Restart(restart::Restart),
     /// Run one of the commands that a job defines, inside a task
     Action(super::alloc::Action),
+    /// Launch a child of a parameterized job
+    Dispatch(launch::Dispatch),
+    /// Act on periodic jobs
+    #[command(subcommand)]
+    Periodic(launch::Periodic),
     /// Have the scheduler look at a job again
     Eval(change::Eval),
     /// Promote the canaries of a job's latest deployment
@@ -78,6 +84,8 @@ impl Command {
             Self::Start(args) => args.run(client).await,
             Self::Restart(args) => args.run(client).await,
             Self::Action(args) => args.run(client).await,
+            Self::Dispatch(args) => args.run(client).await,
+            Self::Periodic(command) => command.run(client).await,
             Self::Eval(args) => args.run(client).await,
             Self::Promote(args) => args.run(client).await,
             Self::Init(args) => args.run(client).await,

@@ -47,7 +47,7 @@ impl Status {
         let rest = if job.spec.is_periodic() || job.spec.is_parameterized() {
             let mut children = client.jobs().prefix(&format!("{id}/")).await?;
             children.retain(|child| child.parent_id == id);
-            render::job::children(&client.job_summary(&id).await?, &children)
+            render::job::children(&job.spec, &client.job_summary(&id).await?, &children)
         } else {
             render::job::activity(typed(self.activity(client, id).await?)?, self.evals || view.verbose, &view)
         };

@@ -154,6 +154,13 @@ impl Run {
         if self.follow.detach || reply.eval_id.is_none() {
             say("Job registration successful")?;
         }
+        let periodic = request
+            .job
+            .filter(|job| job.periodic.is_some())
+            .and_then(|job| yurta_job::resolve(job, &Default::default()).ok());
+        if let Some(next) = periodic.as_ref().and_then(render::job::next_launch) {
+            say(format_args!("Approximate next launch time: {next}"))?;
+        }
         self.follow.job_write(&client, &reply).await
     }
 }

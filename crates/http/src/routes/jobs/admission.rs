@@ -33,6 +33,7 @@ pub(super) fn locate(
     draft.region = Some(own.clone());
     // A job has the identity, variables and policies of its parent, so only the server may give it one.
     draft.parent_id = None;
+    draft.dispatch_idempotency_token = None;
     super::permit::namespace(call, &draft)?;
     Ok(draft)
 }
@@ -54,10 +55,19 @@ pub(super) fn judge(config: &AgentConfig, state: &State, draft: JobDraft) -> Ver
                 yurta_driver::config_mistakes(&admitted.job),
             ]
             .concat();
-            let errors = forbidden(state, &admitted.job);
+            let errors = [forbidden(state, &admitted.job), only_for_dispatch(&admitted.job)].concat();
             Verdict { job: if errors.is_empty() { Ok(admitted.job) } else { Err(errors) }, warnings }
         }
     }
+}
+
+/// A submitted job may not pass for one that was dispatched.
+fn only_for_dispatch(job: &Job) -> Vec<String> {
+    let has_payload = job.payload.as_ref().is_some_and(|payload| !payload.0.is_empty());
+    let set = [(job.dispatched, "'Dispatched' set"), (has_payload, "a payload")]
+        .into_iter()
+        .filter(|(set, _)| *set);
+    set.map(|(_, what)| format!("job can't be submitted with {what}: dispatch its parent instead")).collect()
 }
 
 /// The features that the job uses and this cluster does not carry out.

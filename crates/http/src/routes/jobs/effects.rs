@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use yurta_job::{Effect, GroupChange, Job, JobDiff, OnChange, compare};
-use yurta_model::api::{Forecast, History, PlanReply, VersionNotes};
+use yurta_model::api::{AllocStub, Forecast, History, PlanReply, VersionNotes};
 use yurta_model::{DesiredUpdates, EvalId, JobKey, JobVersion, Timestamp};
 use yurta_state::{Command, JobRecord, Op, Registration, State};
 
@@ -51,6 +51,11 @@ impl Telling {
             job_modify_index: old.map_or(0, |old| old.index),
             diff: new.filter(|_| with_diff).map(|new| diff(new)),
             index: state.index(),
+            next_periodic_launch: trial
+                .jobs()
+                .get(&key)
+                .and_then(|job| job.next_tick())
+                .map(|tick| tick.time),
             ..PlanReply::default()
         };
         let updates = &mut reply.annotations.desired_tg_updates;
@@ -61,6 +66,19 @@ impl Telling {
         if let Some(eval) = eval.and_then(|id| trial.evals().get(&id)) {
             let step =
                 yurta_scheduler::schedule(&trial, eval, self.on_change, Timestamp::now(), &mut rand::rng());
+            for placed in &step.plan.place {
+                let victims = placed.preempted_allocations.iter().filter_map(|id| trial.allocs().get(id));
+                for victim in victims {
+                    let kind = trial.version_of(victim).map(|version| version.spec.kind.to_string());
+                    reply.annotations.preempted_allocs.push(AllocStub::new(victim, kind.unwrap_or_default()));
+                    reply
+                        .annotations
+                        .desired_tg_updates
+                        .entry(placed.task_group.clone())
+                        .or_default()
+                        .preemptions += 1;
+                }
+            }
             let mut evals = step.plan.evals.into_iter();
             reply.failed_tg_allocs = evals.next().map(|planned| planned.failed_tg_allocs).unwrap_or_default();
             reply.created_evals = evals.filter(|eval| trial.evals().get(&eval.id).is_none()).collect();

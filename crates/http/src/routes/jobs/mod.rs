@@ -4,6 +4,7 @@ pub(super) mod actions;
 mod admission;
 pub(super) mod change;
 mod effects;
+pub(super) mod launch;
 mod permit;
 pub(super) mod read;
 pub(super) mod scale;

@@ -86,7 +86,7 @@ fn summarize(job: &JobRecord) -> JobSummary {
         summary: job.summary.clone(),
         create_index: job.current.create_index,
         modify_index: job.summary_index,
-        ..JobSummary::default()
+        children: job.children.clone(),
     }
 }
 

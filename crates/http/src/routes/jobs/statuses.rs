@@ -80,7 +80,7 @@ fn entry(state: &State, job: &JobRecord) -> Value {
         "ModifyIndex": job.modify_index,
         "IsPack": spec.meta.contains_key("pack.name"),
         "GroupCountSum": spec.task_groups.iter().map(|group| u64::from(group.count)).sum::<u64>(),
-        "ChildStatuses": (spec.is_periodic() || spec.is_parameterized()).then(|| json!([])),
+        "ChildStatuses": (spec.is_periodic() || spec.is_parameterized()).then(|| state.children_of(&key).map(|child| child.status).collect::<Vec<_>>()),
         "Allocs": allocs.collect::<Vec<_>>(),
         "LatestDeployment": deployment.map(|deployment| deployment_entry(deployment)),
     })

@@ -130,7 +130,9 @@ pub(crate) async fn plan(call: Call) -> Reply {
     };
     let (telling, state, api) = (Telling::of(&call)?, call.server()?.snapshot(), Arc::clone(&call.api));
     let answer = move || {
-        let reply = telling.plan(&state, registration, request.diff)?;
+        let mut reply = telling.plan(&state, registration, request.diff)?;
+        // Victims may be in any namespace. Those that the caller may not read are only counted.
+        reply.annotations.preempted_allocs.retain(|victim| call.reads(&victim.namespace));
         warnings.extend(reply.yurta.as_ref().and_then(meta_warning));
         call.written(reply.index, &PlanReply { warnings: warnings_text(warnings), ..reply })
     };
