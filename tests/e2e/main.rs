@@ -12,6 +12,7 @@ mod crashes;
 mod identity;
 mod jobs;
 mod maintenance;
+mod kinds;
 mod operating;
 mod plans;
 mod services;

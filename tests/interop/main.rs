@@ -8,6 +8,7 @@
 mod artifacts;
 mod changes;
 mod consul;
+mod cores;
 mod docker;
 mod example;
 mod exec;

@@ -92,6 +92,12 @@ pub trait RunningTask: Send + Sync {
         output: mpsc::Sender<ExecOutput>,
     ) -> Result<(), DriverError>;
 
+    /// Holds the task to these cores from now on, if the driver can. One whose own configuration names cores
+    /// keeps those.
+    async fn confine(&self, _cores: &[u16]) -> Result<(), DriverError> {
+        Ok(())
+    }
+
     /// Changes log rotation without disturbing the task.
     async fn set_log_limits(&self, limits: LogLimits) -> Result<(), DriverError>;
 

@@ -49,7 +49,7 @@ fn first_from(cron: &Cron, zone: &TimeZone, mut start: Timestamp) -> Option<Time
     // Enough to reach the last year that a launch's time can be stored for.
     const MOST_OFFSETS: usize = 1000;
     for _ in 0..MOST_OFFSETS {
-        let clock = start.to_zoned(TimeZone::fixed(zone.to_offset(start)));
+        let clock = start.to_zoned_datetime(TimeZone::fixed(zone.to_offset(start)));
         let tick = cron.find_next_occurrence(&clock, true).ok()?.timestamp();
         match zone.following(start).next().map(|change| change.timestamp()) {
             Some(change) if change <= tick => start = change,

@@ -44,6 +44,8 @@ pub(crate) struct Context {
     pub(crate) meta: crate::meta::Meta,
     /// Wakes the garbage collector.
     pub(crate) garbage: Notify,
+    /// The cores that running tasks have reserved.
+    pub(crate) taken_cores: watch::Sender<Vec<u16>>,
     /// The previous reading of the processor, which host statistics are measured from.
     pub(crate) cpu_times: Mutex<Vec<CpuTimes>>,
     pub(crate) watches: crate::templates::Watches,

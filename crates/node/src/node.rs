@@ -80,6 +80,7 @@ impl Node {
             contact: Default::default(),
             meta,
             garbage: Default::default(),
+            taken_cores: Default::default(),
             cpu_times: machine::cpu_times().into(),
             watches: Default::default(),
             workers: Default::default(),

@@ -55,6 +55,9 @@ pub(super) enum Operator {
     /// Manage the cluster's root keys
     #[command(subcommand)]
     Root(Root),
+    /// Read or change the scheduler's configuration
+    #[command(subcommand)]
+    Scheduler(super::scheduler::Command),
     /// Print an agent's metrics
     Metrics(Metrics),
 }
@@ -74,6 +77,7 @@ impl Operator {
         match self {
             Self::Api(args) => args.run(session).await,
             Self::Root(command) => command.run(&session.client).await,
+            Self::Scheduler(command) => command.run(&session.client).await,
             Self::Metrics(args) => args.run(&session.client).await,
             Self::Raft(Raft::ListPeers { stale }) => {
                 let call = session.client.raft_configuration().maybe("stale", stale.then_some(true));

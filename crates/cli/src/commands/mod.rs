@@ -12,6 +12,8 @@ mod namespace;
 mod node;
 mod observe;
 mod pool;
+mod scaling;
+mod scheduler;
 mod service;
 mod status;
 mod var;
@@ -42,6 +44,8 @@ enum Tree {
     Namespace(Group<namespace::Command>),
     /// See which services are registered, and where
     Service(Group<service::Command>),
+    /// See the policies that an autoscaler follows
+    Scaling(Group<scaling::Command>),
     /// Manage variables
     Var(Group<var::Command>),
     /// Manage policies, tokens, roles and ways to log in
@@ -101,6 +105,7 @@ impl Command {
             Tree::Eval(Group { command, general }) => command.run(&general.session()?.client).await,
             Tree::Node(Group { command, general }) => command.run(&general.session()?).await,
             Tree::Namespace(Group { command, general }) => command.run(&general.session()?).await,
+            Tree::Scaling(Group { command, general }) => command.run(&general.session()?.client).await,
             Tree::Service(Group { command, general }) => command.run(&general.session()?.client).await,
             Tree::Var(Group { command, general }) => command.run(&general.session()?).await,
             Tree::Acl(Group { command, general }) => command.run(&general.session()?).await,

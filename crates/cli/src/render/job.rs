@@ -63,7 +63,10 @@ pub(crate) fn next_launch(job: &yurta_job::Job) -> Option<String> {
     Some(match job.timetable().and_then(|timetable| now.next_tick(timetable)).zip(periodic.zone()) {
         Some((tick, zone)) => {
             let wait = yurta_job::Duration::from_secs((tick - now).as_nanos() / 1_000_000_000);
-            format!("{} ({wait} from now)", tick.to_jiff().to_zoned(zone).strftime("%Y-%m-%dT%H:%M:%S%:z"))
+            format!(
+                "{} ({wait} from now)",
+                tick.to_jiff().to_zoned_datetime(zone).strftime("%Y-%m-%dT%H:%M:%S%:z")
+            )
         }
         None if job.stop => "none (job stopped)".into(),
         None if !periodic.enabled => "none (disabled)".into(),

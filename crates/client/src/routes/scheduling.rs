@@ -11,6 +11,26 @@ use yurta_model::{AllocId, AllocStats, Deployment, DeploymentId, EvalId, Evaluat
 use crate::{Call, Client};
 
 impl Client {
+    /// Reads the scheduler's configuration.
+    pub fn scheduler_config(&self) -> Call<serde_json::Value> {
+        self.get(&["operator", "scheduler", "configuration"])
+    }
+
+    /// Replaces it, provided that its modify index is still `index`.
+    pub fn set_scheduler_config(&self, config: &serde_json::Value, index: u64) -> Call<serde_json::Value> {
+        self.put(&["operator", "scheduler", "configuration"], config).param("cas", index)
+    }
+
+    /// Lists scaling policies.
+    pub fn scaling_policies(&self) -> Call<Vec<yurta_model::api::ScalingPolicyReply>> {
+        self.get(&["scaling", "policies"])
+    }
+
+    /// Reads a scaling policy.
+    pub fn scaling_policy(&self, id: &str) -> Call<yurta_model::api::ScalingPolicyReply> {
+        self.get(&["scaling", "policy", id])
+    }
+
     /// Lists allocations.
     pub fn allocations(&self) -> Call<Vec<AllocStub>> {
         self.get(&["allocations"])

@@ -37,6 +37,9 @@ pub(super) struct Record {
     pub(super) advertise_ipv6: bool,
     #[serde(default)]
     pub(super) port_map: BTreeMap<String, u16>,
+    /// Whether its `config` sets `cpuset_cpus`.
+    #[serde(default)]
+    pub(super) has_own_cpuset: bool,
     /// Added once the container is known to have started.
     pub(super) started_at: Option<Timestamp>,
 }
@@ -151,6 +154,22 @@ impl RunningTask for Container {
     ) -> Result<(), DriverError> {
         self.ending.check_running()?;
         super::exec::run(&self.parts.docker, self.id(), request, input, output).await
+    }
+
+    async fn confine(&self, cores: &[u16]) -> Result<(), DriverError> {
+        self.ending.check_running()?;
+        if self.parts.record.has_own_cpuset {
+            return Ok(());
+        }
+        let update = bollard::models::ContainerUpdateBody {
+            cpuset_cpus: Some(os::cgroup::list(cores)),
+            ..Default::default()
+        };
+        self.parts
+            .docker
+            .update_container(self.id(), update)
+            .await
+            .map_err(failed("set the container's cpuset"))
     }
 
     async fn set_log_limits(&self, limits: LogLimits) -> Result<(), DriverError> {

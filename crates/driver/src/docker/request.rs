@@ -95,8 +95,7 @@ fn limit(
     host.memory_reservation = limits.soft_memory();
     host.cpu_shares = Some(limits.cpu_shares());
     if !limits.cores.is_empty() {
-        let cores: Vec<_> = limits.cores.iter().map(u16::to_string).collect();
-        host.cpuset_cpus.get_or_insert_with(|| cores.join(","));
+        host.cpuset_cpus.get_or_insert_with(|| crate::os::cgroup::list(&limits.cores));
     }
     if task.cpu_hard_limit {
         let period = task.cpu_cfs_period.unwrap_or(DEFAULT_CPU_PERIOD);

@@ -15,6 +15,7 @@ const MOUNT: &str = "/sys/fs/cgroup";
 const V1_PARENT: &str = "yurta";
 const V1_CONTROLLERS: [&str; 3] = ["memory", "cpu", "cpuacct"];
 const V2_PARENT: &str = "yurta.slice";
+const MOVING_ROUNDS: usize = 16;
 /// The kernel gives no event when a version 1 group has emptied, so removal is tried for five seconds.
 const REMOVAL_TRIES: u32 = 1000;
 const REMOVAL_PAUSE: Duration = Duration::from_millis(5);
@@ -114,6 +115,38 @@ impl Cgroup {
         Ok(self.folders().iter().map(|folder| self.version.entrance("", folder)).collect())
     }
 
+    /// Holds the group's processes to `cores`. The controller is set up only now, so that a node on which nobody
+    /// reserves cores does not depend on it.
+    pub(crate) fn confine(&self, cores: &[u16]) -> io::Result<()> {
+        let folder = self.folder_of("cpuset");
+        let parent = folder.parent().unwrap_or(&self.mount);
+        if self.version == Version::V2 {
+            [&self.mount, parent]
+                .into_iter()
+                .try_for_each(|it| write(it, "cgroup.subtree_control", "+cpuset"))?;
+            return write(&folder, "cpuset.cpus", &list(cores));
+        }
+        // A version 1 group takes no process until it has been given both cores and memory.
+        let of_root = |file| fs::read_to_string(self.mount.join("cpuset").join(file));
+        let (all, memory) = (of_root("cpuset.cpus")?, of_root("cpuset.mems")?);
+        for (group, cores) in [(parent, all), (&folder, list(cores))] {
+            fs::create_dir_all(group)?;
+            write(group, "cpuset.mems", &memory)?;
+            write(group, "cpuset.cpus", &cores)?;
+        }
+        // A process may fork while it is being moved, and one that has ended cannot be.
+        for _ in 0..MOVING_ROUNDS {
+            let (members, moved) =
+                (self.read_of("cpu", "cgroup.procs"), self.read_of("cpuset", "cgroup.procs"));
+            let moved: std::collections::HashSet<_> = moved.lines().collect();
+            let outside = members.lines().filter(|process| !moved.contains(process));
+            if outside.filter(|process| write(&folder, "cgroup.procs", process).is_ok()).count() == 0 {
+                break;
+            }
+        }
+        Ok(())
+    }
+
     /// Whether the kernel has killed a process of the group for want of memory.
     pub(crate) fn saw_oom_kill(&self) -> bool {
         let file = if self.version == Version::V1 { "memory.oom_control" } else { "memory.events" };
@@ -154,7 +187,7 @@ impl Cgroup {
 
     /// Kills what is in the group and removes it. A group that does not exist is no error.
     pub(crate) fn remove(&self) -> io::Result<()> {
-        self.folders().iter().try_for_each(|folder| remove_tree(folder))
+        self.folders().iter().chain([&self.folder_of("cpuset")]).try_for_each(|folder| remove_tree(folder))
     }
 
     fn folders(&self) -> Vec<PathBuf> {
@@ -173,8 +206,17 @@ impl Cgroup {
     }
 
     fn read(&self, file: &str) -> String {
-        fs::read_to_string(self.folder_of(file).join(file)).unwrap_or_default()
+        self.read_of(file, file)
     }
+
+    fn read_of(&self, controller: &str, file: &str) -> String {
+        fs::read_to_string(self.folder_of(controller).join(file)).unwrap_or_default()
+    }
+}
+
+/// Cores as a cpuset lists them.
+pub(crate) fn list(cores: &[u16]) -> String {
+    cores.iter().map(u16::to_string).collect::<Vec<_>>().join(",")
 }
 
 /// Removes a group, and any that the task made inside it.
@@ -229,6 +271,23 @@ mod tests {
             "memory.max=2097152 memory.low=1048576 memory.swap.max=0 cpu.weight=39"
         );
         assert_eq!(settings(Version::V2, -1), "memory.low=1048576 memory.swap.max=0 cpu.weight=39");
+    }
+
+    #[test]
+    fn a_version_2_cpuset_is_delegated_when_it_is_first_needed() {
+        let mount = tempfile::tempdir().unwrap();
+        let files = [
+            "cgroup.subtree_control",
+            "yurta.slice/cgroup.subtree_control",
+            "yurta.slice/t.scope/cpuset.cpus",
+        ]
+        .map(|file| mount.path().join(file));
+        fs::create_dir_all(files[2].parent().unwrap()).unwrap();
+        files.iter().for_each(|file| fs::write(file, "").unwrap());
+        Cgroup { version: Version::V2, mount: mount.path().into(), name: "t".into() }
+            .confine(&[1, 3])
+            .unwrap();
+        assert_eq!(files.map(|file| fs::read_to_string(file).unwrap()), ["+cpuset", "+cpuset", "1,3"]);
     }
 
     #[test]

@@ -114,6 +114,14 @@ impl RunningTask for SupervisedTask {
         exec::run(&self.id.state_dir, request, input, output).await
     }
 
+    async fn confine(&self, cores: &[u16]) -> Result<(), DriverError> {
+        self.ending.check_running()?;
+        let (Some(cgroup), cores) = (self.run.cgroup.clone(), cores.to_vec()) else { return Ok(()) };
+        blocking(move || cgroup.confine(&cores))
+            .await?
+            .map_err(DriverError::unavailable("set the task's cpuset"))
+    }
+
     async fn set_log_limits(&self, limits: LogLimits) -> Result<(), DriverError> {
         self.ask(Request::SetLogLimits(limits)).await.or_else(DriverError::unless_ended)
     }

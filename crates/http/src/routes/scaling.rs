@@ -1,13 +1,10 @@
 //! Scaling policies. They are the `scaling` blocks of jobs, and are not stored apart from them.
 
-use std::collections::BTreeMap;
-
-use serde::Serialize;
-use serde_json::Value;
 use uuid::Uuid;
 use yurta_acl::Namespace::{self, ListJobs, ListScalingPolicies, ReadScalingPolicy};
 use yurta_job::ScalingPolicy;
-use yurta_model::{Index, JobVersion};
+use yurta_model::JobVersion;
+use yurta_model::api::ScalingPolicyReply as Policy;
 use yurta_server::Topic;
 use yurta_state::State;
 
@@ -15,46 +12,26 @@ use crate::call::{Call, Reply};
 use crate::error::ApiError;
 use crate::paging::{Page, Sieve};
 
-#[derive(Default, Serialize)]
-#[serde(rename_all = "PascalCase")]
-struct Policy {
-    #[serde(rename = "ID")]
-    id: String,
-    #[serde(rename = "Type")]
-    kind: String,
-    enabled: bool,
-    target: BTreeMap<String, String>,
-    min: i64,
-    max: i64,
-    /// Left out of lists.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    policy: Option<BTreeMap<String, Value>>,
-    create_index: Index,
-    modify_index: Index,
-}
-
-impl Policy {
-    /// Its ID is derived from what it scales, so it is the same in every version of the job.
-    fn new(job: &JobVersion, block: &ScalingPolicy) -> Self {
-        let name = serde_json::json!([job.create_index, block.kind, block.target]).to_string();
-        Self {
-            id: Uuid::new_v5(&Uuid::nil(), name.as_bytes()).to_string(),
-            kind: block.kind.clone(),
-            enabled: block.enabled && !job.spec.stop,
-            target: block.target.clone(),
-            min: block.min,
-            max: block.max,
-            policy: Some(block.policy.clone()),
-            create_index: job.create_index,
-            modify_index: job.index,
-        }
+/// Its ID is derived from what it scales, so it is the same in every version of the job.
+fn describe(job: &JobVersion, block: &ScalingPolicy) -> Policy {
+    let name = serde_json::json!([job.create_index, block.kind, block.target]).to_string();
+    Policy {
+        id: Uuid::new_v5(&Uuid::nil(), name.as_bytes()).to_string(),
+        kind: block.kind.clone(),
+        enabled: block.enabled && !job.spec.stop,
+        target: block.target.clone(),
+        min: block.min,
+        max: block.max,
+        policy: Some(block.policy.clone()),
+        create_index: job.create_index,
+        modify_index: job.index,
     }
 }
 
 fn policies(job: &JobVersion) -> impl Iterator<Item = Policy> {
     let groups = &job.spec.task_groups;
     let of_tasks = groups.iter().flat_map(|group| &group.tasks).flat_map(|task| &task.scaling_policies);
-    groups.iter().flat_map(|group| &group.scaling).chain(of_tasks).map(|block| Policy::new(job, block))
+    groups.iter().flat_map(|group| &group.scaling).chain(of_tasks).map(|block| describe(job, block))
 }
 
 fn jobs(state: &State) -> impl Iterator<Item = &JobVersion> {

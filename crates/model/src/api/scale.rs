@@ -56,3 +56,22 @@ pub struct GroupScale {
     /// Newest first.
     pub events: Vec<ScalingEvent>,
 }
+
+/// A `scaling` block, as `GET /v1/scaling/policy/:id` shows it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase", default)]
+pub struct ScalingPolicyReply {
+    #[serde(rename = "ID")]
+    pub id: String,
+    #[serde(rename = "Type")]
+    pub kind: String,
+    pub enabled: bool,
+    pub target: BTreeMap<String, String>,
+    pub min: i64,
+    pub max: i64,
+    /// Left out of lists.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub policy: Option<BTreeMap<String, serde_json::Value>>,
+    pub create_index: Index,
+    pub modify_index: Index,
+}

@@ -14,6 +14,7 @@ impl Runner {
     pub(super) async fn while_running(&self, run: &dyn RunningTask, recovered: bool) -> Infallible {
         let demand = tokio::select! {
             never = self.follow_log_limits(run, recovered) => match never {},
+            never = self.follow_cores(run) => match never {},
             demand = self.follow_identities() => demand,
             demand = self.follow_templates(run) => demand,
         };

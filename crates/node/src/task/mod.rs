@@ -2,6 +2,7 @@
 
 mod accompany;
 mod artifacts;
+mod cores;
 mod environment;
 pub(crate) mod events;
 mod handle;

@@ -10,8 +10,10 @@ mod edits;
 mod evaluations;
 mod failures;
 mod placement;
+mod preemption;
 mod properties;
 mod services;
+mod system;
 
 use std::sync::Arc;
 

@@ -34,6 +34,58 @@ fn every_plan_keeps_the_rules_and_every_job_converges() {
     }
 }
 
+#[test]
+fn a_system_job_keeps_one_allocation_on_each_node_whatever_happens() {
+    for seed in 0..SEEDS {
+        println!("seed {seed}");
+        let mut cluster = Cluster::of((1..=3).map(racked_node));
+        cluster.rng = StdRng::seed_from_u64(seed);
+        // Something to preempt, which then waits for room for ever.
+        cluster.run(&Job { id: "filler".into(), priority: 10, ..batch(6).memory(1400) });
+        let mut job = super::system::system();
+        if seed % 4 == 0 {
+            job = Job { kind: JobKind::Sysbatch, ..job }.with(|group| group.update = None);
+        }
+        job.task_groups.push(TaskGroup { name: "api".into(), ..job.task_groups[0].clone() });
+        cluster.register(&job);
+        for _ in 0..EVENTS {
+            disturb(&mut cluster, &mut job);
+            evaluate_and_check_system(&mut cluster);
+        }
+        for group in &mut job.task_groups {
+            *group = TaskGroup {
+                name: group.name.clone(),
+                update: None,
+                ..super::system::system().task_groups.remove(0)
+            };
+        }
+        cluster.register(&Job { id: "filler".into(), stop: true, ..batch(0) });
+        cluster.register(&job.release("last"));
+        (1..=4).for_each(|number| cluster.join(racked_node(number)));
+        for _ in 0..8 {
+            cluster.evaluate();
+            cluster.obey();
+        }
+        evaluate_and_check_system(&mut cluster);
+        assert_eq!(cluster.per_node(), [2; 4]);
+    }
+}
+
+fn evaluate_and_check_system(cluster: &mut Cluster) {
+    let plan = |cluster: &mut Cluster| {
+        let eval = Evaluation::new(EvalId::random(&mut cluster.rng), &service(0), "test");
+        schedule(&cluster.state, &eval, cluster.on_change, cluster.now, &mut cluster.rng).plan
+    };
+    let first = plan(cluster);
+    cluster.write(Op::ApplyPlan(first.into()));
+    let again = plan(cluster);
+    assert!(crate::changes_nothing(&again), "a second plan is not empty: {again:?}");
+    check_nodes(cluster);
+    let live = cluster.live();
+    let own = live.iter().filter(|alloc| alloc.job_id == "web");
+    assert!(all_differ(own.map(|alloc| (&alloc.task_group, alloc.node_id))), "a node runs a group twice");
+}
+
 fn racked_node(number: u128) -> Node {
     let mut node = in_rack(number, ["r1", "r2"][number as usize % 2]);
     (node.node_resources.min_dynamic_port, node.node_resources.max_dynamic_port) = (80, 83);
@@ -108,6 +160,16 @@ fn evaluate_and_check(cluster: &mut Cluster) -> Decision {
     assert!(cluster.state.open_evals().filter(|eval| eval.status == EvalStatus::Blocked).count() <= 1);
 
     let live = cluster.live();
+    check_nodes(cluster);
+    assert!(all_differ(live.iter().map(|alloc| (&alloc.name, alloc.is_canary()))), "a name is shared");
+    if let Some(record) = cluster.state.jobs().get(&key()) {
+        record.current.spec.task_groups.iter().for_each(|group| check_group(cluster, group, &decision));
+    }
+    decision
+}
+
+fn check_nodes(cluster: &Cluster) {
+    let live = cluster.live();
     for node in cluster.state.nodes().values() {
         let mut usage = NodeUsage::default();
         for alloc in live.iter().filter(|alloc| alloc.node_id == node.id) {
@@ -119,11 +181,6 @@ fn evaluate_and_check(cluster: &mut Cluster) -> Decision {
         all_differ(live.iter().flat_map(|alloc| alloc.allocated_resources.host_ports())),
         "a port is shared"
     );
-    assert!(all_differ(live.iter().map(|alloc| (&alloc.name, alloc.is_canary()))), "a name is shared");
-    if let Some(record) = cluster.state.jobs().get(&key()) {
-        record.current.spec.task_groups.iter().for_each(|group| check_group(cluster, group, &decision));
-    }
-    decision
 }
 
 fn all_differ<T: std::hash::Hash + Eq>(mut items: impl Iterator<Item = T>) -> bool {

@@ -2,6 +2,7 @@
 
 mod acl;
 mod allocs;
+mod children;
 mod deployments;
 mod garbage;
 mod jobs;
