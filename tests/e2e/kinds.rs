@@ -11,7 +11,7 @@ fn with(job: &str, more: &str) -> String {
 }
 
 fn children(agent: &Agent, parent: &str) -> Vec<String> {
-    items(&agent.get(&format!("jobs?prefix={parent}/")))
+    items(&agent.api.get(&format!("/v1/jobs?prefix={parent}/")))
         .iter()
         .map(|job| text(&job["ID"]).to_owned())
         .collect()
@@ -49,7 +49,7 @@ fn a_periodic_job_launches_on_time_and_when_forced() {
     assert_eq!(children(&agent, "tick").len(), 1);
     agent.submit(&job("* * * * * * *"));
     wait_until("three children to end", || {
-        agent.get("job/tick/summary")["Children"]["Dead"].as_u64() >= Some(3)
+        agent.api.get("/v1/job/tick/summary")["Children"]["Dead"].as_u64() >= Some(3)
     });
     agent.cli(&["job", "stop", "-detach", "-yes", "tick"]).exits(0);
     assert!(agent.cli(&["job", "status", "tick"]).exits(0).contains(&children(&agent, "tick")[0]));
@@ -78,8 +78,11 @@ fn a_dispatch_reaches_the_task_and_cannot_be_imitated() {
     let [child] = &children(&agent, "mail")[..] else { panic!("expected one child") };
     assert!(child.starts_with("mail/dispatch-eu-"), "{child}");
     agent.wait_file(&agent.wait_alloc(child, "complete"), "t/local/out", "ann cargo\n");
-    let (status, reason) =
-        agent.request("PUT", "jobs", &json!({"Job": agent.get(&format!("job/{child}"))}).to_string());
+    let (status, reason) = agent.api.request(
+        "PUT",
+        "/v1/jobs",
+        &json!({"Job": agent.api.get(&format!("/v1/job/{child}"))}).to_string(),
+    );
     assert!(status == 400 && reason.contains("'Dispatched'") && reason.contains("payload"), "{reason}");
 }
 
@@ -99,7 +102,7 @@ fn a_newcomer_starts_only_when_its_victim_has_ended() {
     agent.submit(&high);
     let newcomer = agent.wait_alloc("high", "running");
     assert!(!alive(pid));
-    assert_eq!(agent.get(&format!("allocation/{victim}"))["PreemptedByAllocation"], newcomer);
+    assert_eq!(agent.api.get(&format!("/v1/allocation/{victim}"))["PreemptedByAllocation"], newcomer);
     agent.cli(&["job", "stop", "-detach", "high"]).exits(0);
     agent.wait_alloc("low", "running");
 }
@@ -110,7 +113,7 @@ fn a_task_runs_on_the_core_that_it_reserved() {
     let script = "echo $NOMAD_CPU_CORES $(grep Cpus_allowed_list /proc/self/status | cut -f2) > local/out";
     agent.submit(&batch("pinned", &task("t", script, "").replace("cpu    = 20", "cores = 1")));
     let alloc = agent.wait_alloc("pinned", "complete");
-    let given = &agent.get(&format!("allocation/{alloc}"))["AllocatedResources"]["Tasks"]["t"]["Cpu"];
+    let given = &agent.api.get(&format!("/v1/allocation/{alloc}"))["AllocatedResources"]["Tasks"]["t"]["Cpu"];
     agent.wait_file(&alloc, "t/local/out", &format!("{0} {0}\n", given["ReservedCores"][0]));
 }
 

@@ -26,7 +26,8 @@ fn other_tasks_leave_a_reserved_core_and_get_it_back() {
 
     agent.deploy(&service("pinned", &task("t", IDLE, "").replace("cpu    = 20", "cores = 1")));
     let pinned = agent.wait_alloc("pinned", "running");
-    let given = &agent.get(&format!("allocation/{pinned}"))["AllocatedResources"]["Tasks"]["t"]["Cpu"];
+    let given =
+        &agent.api.get(&format!("/v1/allocation/{pinned}"))["AllocatedResources"]["Tasks"]["t"]["Cpu"];
     let core = given["ReservedCores"][0].as_u64().unwrap();
     assert!(may_use(agent.pid(&pinned, "t").into(), core));
     wait_until("the others to leave the core", || others.iter().all(|pid| !may_use(*pid, core)));

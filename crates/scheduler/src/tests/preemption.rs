@@ -31,7 +31,7 @@ fn evicted(cluster: &Cluster) -> Vec<String> {
 
 #[test]
 fn the_fewest_and_least_important_are_evicted() {
-    let cases: [(u128, &[(i32, u64)], u64, &[&str]); 6] = [
+    let cases: [(_, &[_], _, &[&str]); 6] = [
         (1, &[(41, 3000)], 100, &[]),
         (1, &[(40, 3000)], 100, &["j0"]),
         (1, &[(10, 400), (10, 400), (10, 900), (10, 1300)], 800, &["j2"]),

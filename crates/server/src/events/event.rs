@@ -98,6 +98,8 @@ pub(super) fn kind_of(op: &Op) -> Option<&'static str> {
         Op::RegisterJob(_)
         | Op::RevertJob { .. }
         | Op::ScaleJob { .. }
+        | Op::LaunchPeriodic { .. }
+        | Op::DispatchJob(_)
         | Op::MarkStable { .. }
         | Op::TagVersion { .. }
         | Op::UntagVersion { .. } => "JobRegistered",

@@ -52,6 +52,32 @@ fn every_object_is_updated_repaired_and_destroyed() {
 }
 
 #[test]
+fn every_type_of_job_converges_and_children_are_no_drift() {
+    let work = yurta_testkit::task("t", yurta_testkit::IDLE, "");
+    let kinds = [
+        ("system", "type = \"system\"\nupdate {\nmin_healthy_time = \"100ms\"\n}"),
+        ("sysbatch", "type = \"sysbatch\""),
+        ("periodic", "type = \"batch\"\nperiodic {\ncrons = [\"@yearly\"]\n}"),
+        ("parameterized", "type = \"batch\"\nparameterized {}"),
+    ];
+    let resources = kinds.map(|(name, top)| {
+        let job = format!("job \"{name}\" {{\n{top}\ngroup \"app\" {{\n{work}\n}}\n}}\n");
+        format!("resource \"nomad_job\" \"{name}\" {{\ndetach = false\njobspec = {}\n}}\n", json!(job))
+    });
+    let rig = Rig::new("tofu", &[("versions.tf", VERSIONS), ("jobs.tf", &resources.concat())]);
+    rig.converge();
+    let api = &rig.agent.api;
+    assert_eq!(api.get("/v1/job/system/deployment")["Status"], "successful");
+    api.put("/v1/job/periodic/periodic/force", &json!({}));
+    api.put("/v1/job/parameterized/dispatch", &json!({}));
+    rig.plan(0);
+    api.put("/v1/job/system/scale", &json!({"Count": 0, "Target": {"Group": "app"}}));
+    api.request("DELETE", "/v1/job/periodic", "");
+    assert!(rig.plan(2).contains("0 to add, 2 to change, 0 to destroy"));
+    rig.converge();
+}
+
+#[test]
 fn every_object_is_imported_with_no_change() {
     let rig = with_objects("terraform");
     let mut imports = String::new();

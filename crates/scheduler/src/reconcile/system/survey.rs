@@ -66,13 +66,13 @@ impl<'a> Sweep<'a> {
     /// Each version of a sysbatch job gets one try on each node.
     fn is_done(&self, alloc: &Allocation) -> bool {
         self.version.spec.kind.is_batch()
-            && !alloc.is_stopping()
+            && (!alloc.is_stopping() || alloc.is_abandoned())
             && !self.upgrades.is_outdated(alloc)
             && alloc.client_status != ClientStatus::Lost
             && alloc.desired_transition.force_reschedule != Some(true)
     }
 
-    /// Adds a live allocation to the survey, or stops it. Returns whether it stays.
+    /// Adds a live allocation to the survey, or stops it. Returns whether its node needs no other.
     fn keep(
         &mut self,
         group: &'a TaskGroup,
@@ -85,7 +85,9 @@ impl<'a> Sweep<'a> {
             None => Ending::Lost,
             Some(_) if alloc.desired_transition.migrate == Some(true) => Ending::Migrated,
             Some(node) if group.count == 0 || !rules.lets_stay(node) => Ending::NotNeeded,
-            Some(node) if node.status != NodeStatus::Ready => {
+            Some(node)
+                if node.status != NodeStatus::Ready || alloc.client_status == ClientStatus::Unknown =>
+            {
                 survey.left_alone += 1;
                 return true;
             }
@@ -108,7 +110,7 @@ impl<'a> Sweep<'a> {
             },
         };
         self.dismiss(group, rules, alloc, ending);
-        false
+        ending == Ending::Migrated && alloc.is_abandoned() && self.is_done(alloc)
     }
 
     fn dismiss(&mut self, group: &'a TaskGroup, rules: &Rules<'a>, alloc: &'a Allocation, ending: Ending) {
