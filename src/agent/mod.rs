@@ -53,21 +53,25 @@ pub(crate) async fn run(flags: Flags) -> Result<ExitCode, Error> {
     outcome
 }
 
-/// Reads the configuration again, and applies its `tls` block.
+/// Reads the configuration again, and applies its `tls` block and what the revocation ledger uses.
 fn reload(agent: &Agent, paths: &[PathBuf], overrides: Overrides) -> Result<(), Error> {
-    let settings = yurta_config::load(paths, overrides)?.config.tls;
+    let config = yurta_config::load(paths, overrides)?.config;
+    let settings = config.tls.clone();
     match agent.tls() {
         Some(tls) => {
             tls.reload(&settings)?;
-            tracing::info!(expires = %tls.expires(), "reloaded the `tls` block and its files; other settings need a restart");
+            tracing::info!(expires = %tls.expires(), "reloaded the `tls` block and its files");
             let config = AgentConfig { tls: settings, ..agent.config().clone() };
             exposure::warnings(&config).iter().for_each(|warning| tracing::warn!("{warning}"));
         }
         None if settings.http || settings.rpc => return Err(yurta_tls::Error::Switched.into()),
-        None => tracing::warn!(
-            "SIGHUP reloads only TLS, which is off: restart the agent to apply new settings, which leaves tasks running"
-        ),
+        None => {}
     }
+    agent.server().inspect(|server| server.reload_issuers(&config));
+    tracing::info!(
+        "SIGHUP reloads only TLS and a server's means of revoking tokens: restart the agent to apply other settings, \
+         which leaves tasks running"
+    );
     Ok(())
 }
 

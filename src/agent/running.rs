@@ -74,6 +74,10 @@ impl Agent {
         self.tls.as_ref()
     }
 
+    pub(crate) fn server(&self) -> Option<&Server> {
+        self.server.as_ref()
+    }
+
     /// Returns only if the server can no longer store anything.
     pub(crate) async fn failed(&self) -> Fatal {
         match &self.server {

@@ -15,12 +15,14 @@ mod kinds;
 mod maintenance;
 mod operating;
 mod plans;
+mod revocation;
 mod services;
 mod stored;
 mod tasks;
 mod templates;
 mod tls;
 mod up;
+mod vault;
 
 use yurta_testkit::AgentBuilder;
 

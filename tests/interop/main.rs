@@ -17,6 +17,7 @@ mod network;
 mod stock_cli;
 mod templates;
 mod tls;
+mod tokens;
 mod unprivileged;
 
 use yurta_testkit::AgentBuilder;

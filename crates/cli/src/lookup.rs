@@ -49,6 +49,7 @@ entry!(Deployment, "deployment", id, render::deployment::list);
 entry!(NodeStub, "node", id, |nodes: Vec<_>, view| render::node::list(&nodes, false, None, view));
 entry!(Namespace, "namespace", name, |namespaces, _| render::scope::namespaces(namespaces));
 entry!(NodePool, "node pool", name, |pools, _| render::scope::pools(pools));
+entry!(yurta_model::Revocation, "revocation", id, render::revocation::list);
 entry!(RootKeyMeta, "key", key_id, |keys: Vec<_>, view| render::operating::keys(&keys, view));
 
 /// The entry whose key is `prefix`, or else the only one whose key starts with it.

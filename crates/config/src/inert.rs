@@ -33,8 +33,6 @@ const KEYS: &[(&str, &str)] = &[
     ),
     ("client.users", "dynamic_user_max dynamic_user_min"),
     ("consul", "allow_unauthenticated"),
-    ("consul.service_identity", "extra_claims"),
-    ("consul.task_identity", "extra_claims"),
     ("plugin.docker", "args"),
     (
         "plugin.docker.config",

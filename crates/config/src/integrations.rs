@@ -11,7 +11,7 @@ section! {
         env: bool = false,
         file: bool = false,
         ttl: Option<Duration> = None,
-        /// Further claims of Vault identities, with `${job.id}` and the like filled in.
+        /// Further claims, with `${job.id}` and the like filled in.
         extra_claims: std::collections::BTreeMap<String, String> = Default::default(),
     }
 }

@@ -3,6 +3,7 @@
 //! A call is never retried and never logged: its failure says what kind it is, and the caller decides what
 //! follows. [`Registrar`] is the one loop here.
 
+mod acl;
 mod client;
 mod discovery;
 mod error;
@@ -11,6 +12,7 @@ mod request;
 mod services;
 mod transport;
 
+pub use acl::Token;
 pub use client::{Client, Clusters, Scope};
 pub use error::{Error, Fault, SetupError};
 pub use registrar::{Claim, Registrar, Sighting, Wanted};

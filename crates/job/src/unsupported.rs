@@ -77,7 +77,6 @@ const FEATURES: &[(&str, Outcome, UsedBy)] = &[
     ("Connect's `transparent_proxy`", Blocks, UsedBy::Group(proxies_transparently)),
     ("Consul data in templates", Blocks, UsedBy::Task(|task| reads(task, System::Consul))),
     ("Vault data in templates", Blocks, UsedBy::Task(|task| reads(task, System::Vault))),
-    ("`vault` blocks", Blocks, UsedBy::Task(|task| task.vault.is_some())),
     ("`secret` blocks", Blocks, UsedBy::Task(|task| !task.secrets.is_empty())),
     ("CSI plugins", Blocks, UsedBy::Task(|task| task.csi_plugin_config.is_some())),
     ("`device` blocks", Blocks, UsedBy::Task(|task| !task.resources.devices.is_empty())),

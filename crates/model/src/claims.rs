@@ -1,5 +1,7 @@
 //! What a workload identity says.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::AllocId;
@@ -18,8 +20,15 @@ pub struct Claims {
     pub job_id: String,
     #[serde(rename = "nomad_allocation_id")]
     pub alloc: AllocId,
-    #[serde(rename = "nomad_task")]
+    /// Empty in the identity of a service.
+    #[serde(rename = "nomad_task", skip_serializing_if = "String::is_empty")]
     pub task: String,
+    #[serde(rename = "nomad_service", skip_serializing_if = "String::is_empty")]
+    pub service: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub consul_namespace: String,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub extra_claims: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub vault_role: String,
     #[serde(skip_serializing_if = "String::is_empty")]

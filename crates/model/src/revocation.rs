@@ -1,6 +1,7 @@
 //! The revocation ledger, as operators see it.
 
 use serde::{Deserialize, Serialize};
+use yurta_job::{Job, Service, Task, TaskGroup};
 
 use crate::encoding::rfc3339;
 use crate::{AllocId, CredentialId, Index, NodeId, Timestamp};
@@ -35,10 +36,38 @@ pub enum Holder {
 
 impl Holder {
     /// Tells a service from the others in its group, as the name of its identity does.
-    pub fn service_key(service: &yurta_job::Service) -> String {
+    pub fn service_key(service: &Service) -> String {
         let task =
             if service.task_name.is_empty() { String::new() } else { format!("{}-", service.task_name) };
         format!("{task}{}-{}", service.name, service.port_label)
+    }
+}
+
+/// The Consul that a token is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ConsulPlace<'a> {
+    pub cluster: &'a str,
+    /// Empty unless the job names one.
+    pub namespace: &'a str,
+}
+
+impl<'a> ConsulPlace<'a> {
+    /// That of a task, or of a service of that task or else of the group.
+    pub fn of(
+        job: &'a Job,
+        group: &'a TaskGroup,
+        task: Option<&'a Task>,
+        service: Option<&'a Service>,
+    ) -> Self {
+        let block = task.and_then(|task| task.consul.as_ref()).or(group.consul.as_ref());
+        let clusters =
+            service.map(|it| it.cluster.as_str()).into_iter().chain(block.map(|it| it.cluster.as_str()));
+        let mut named = clusters.filter(|name| !matches!(*name, "" | "default"));
+        let namespace = block.map(|block| &block.namespace).filter(|name| !name.is_empty());
+        Self {
+            cluster: named.next().unwrap_or("default"),
+            namespace: namespace.unwrap_or(&job.consul_namespace),
+        }
     }
 }
 
@@ -74,4 +103,13 @@ pub struct Revocation {
     pub parked: bool,
     pub create_time: Timestamp,
     pub modify_index: Index,
+}
+
+/// The reply to a request to retry.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "PascalCase", default)]
+pub struct RetriedRevocations {
+    /// How many entries were made due.
+    pub count: usize,
+    pub index: Index,
 }

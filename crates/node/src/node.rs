@@ -64,6 +64,7 @@ impl Node {
         fingerprint::set_drivers(&mut node, fingerprint::probe_drivers(&drivers).await);
         crate::attachments::fingerprint(&config.client, host.is_root, &mut node).await;
         let meta = crate::meta::Meta::restore(&std::path::absolute(config.state_dir())?, &mut node)?;
+        let vault = crate::credentials::VaultFingerprint::recall(config, &mut node);
         log_limitations(&host, &drivers);
         let context = Arc::new(Context {
             config: config.client.clone(),
@@ -92,6 +93,7 @@ impl Node {
         context.workers.spawn(Session { allocations: allocations.clone(), dial }.maintain());
         context.workers.spawn(garbage::collect_as_needed(allocations.clone()));
         context.workers.spawn(fingerprint::watch_drivers(context.clone()));
+        context.workers.spawn(vault.watch(context.clone()));
         Ok(Self { allocations })
     }
 

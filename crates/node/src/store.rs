@@ -6,6 +6,7 @@
 //! meta.json                    changes to its metadata
 //! allocs/ID/record.json        the allocation and the state of its tasks
 //! allocs/ID/job-INDEX.json     each spec that the record refers to
+//! allocs/ID/tokens.json        its Consul and Vault tokens
 //! allocs/ID/DRIVER/TASK/       the driver's, for as long as a run exists
 //! ```
 

@@ -25,6 +25,8 @@ pub enum ServerCall {
     Inherit(AllocId),
     /// Signs the task's identity of this name. Answered by one `Reply<SignedIdentity>`.
     SignIdentity { workload: Workload, name: String },
+    /// About a Consul or Vault token.
+    Credential(crate::CredentialCall),
     /// Answered by a `Reply<DataAnswer>` at once and by another after each change, until the node closes the
     /// channel. A fault is no end: access may be granted later.
     Watch { workload: Workload, query: DataQuery },

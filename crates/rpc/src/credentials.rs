@@ -6,15 +6,25 @@ use yurta_model::{AllocId, CredentialId, Holder, Issuer};
 /// A call about one token of an allocation on the caller's node. Each may be repeated.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum CredentialCall {
-    /// Signs the identity that the holder logs in to the issuer with. Answered by one `Reply<SignedIdentity>`.
-    Sign { alloc: AllocId, holder: Holder, identity: String },
+    /// Signs the identity of a service. Answered by one `Reply<SignedIdentity>`.
+    Sign(ServiceRef),
     /// Puts a token from a login in the ledger. Answered by one `Reply<()>`, once that is replicated.
     Record(Box<LoginToken>),
     /// Asks for the Consul token of a Connect service, which the server makes unless Consul still has it.
     /// Answered by one `Reply<Option<ServiceToken>>`, with `None` if Consul needs none.
-    Issue { alloc: AllocId, service: String },
+    Issue(ServiceRef),
     /// Gives a token up. With `gone`, the node has revoked it. Answered by one `Reply<()>`.
     Release { alloc: AllocId, id: CredentialId, gone: bool },
+}
+
+/// A service of an allocation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ServiceRef {
+    pub alloc: AllocId,
+    /// See [`Holder::service_key`].
+    pub key: String,
+    /// Its name, with any `${...}` filled in.
+    pub name: String,
 }
 
 /// A token that a node got by logging in.

@@ -19,7 +19,7 @@ mod workload;
 pub use calls::*;
 pub use channel::{Channel, ChannelReader, ChannelWriter, Tunnel};
 pub use connection::{Connection, Dial, Incoming, Transport};
-pub use credentials::{CredentialCall, LoginToken, Secret, ServiceToken};
+pub use credentials::{CredentialCall, LoginToken, Secret, ServiceRef, ServiceToken};
 pub use disk::{DiskEntry, DiskFrame};
 pub use error::{Error, Fault, FaultKind};
 pub use greeting::PROTOCOL_VERSION;

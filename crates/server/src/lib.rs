@@ -11,6 +11,7 @@ mod error;
 mod events;
 mod keyring;
 mod leader;
+mod ledger;
 mod nodes;
 mod server;
 mod storage;

@@ -5,6 +5,7 @@
 mod agent;
 mod authority;
 pub mod consul;
+mod fake_vault;
 mod jobs;
 mod process;
 mod vault;
@@ -14,6 +15,7 @@ use std::time::{Duration, Instant};
 pub use agent::{Agent, AgentBuilder, Api};
 pub use authority::Authority;
 pub use consul::Consul;
+pub use fake_vault::FakeVault;
 pub use jobs::{IDLE, batch, service, task};
 pub use process::{Output, Running, alive, free_port, run, signal};
 pub use rustix::process::Signal;

@@ -18,6 +18,12 @@ pub struct Vault {
     _dir: TempDir,
 }
 
+pub(crate) fn config(address: &str) -> String {
+    let identity = "default_identity {\naud = [\"vault.io\"]\nttl = \"1h\"\n}";
+    let options = "client { options = { \"fingerprint.denylist\" = \"consul\" } }";
+    format!("vault {{\nenabled = true\naddress = \"{address}\"\n{identity}\n}}\n{options}")
+}
+
 impl Vault {
     /// Starts it and waits until it is unsealed.
     pub fn start() -> Self {
@@ -37,9 +43,7 @@ impl Vault {
 
     /// The agent configuration that uses it.
     pub fn config(&self) -> String {
-        let identity = "default_identity {\naud = [\"vault.io\"]\nttl = \"1h\"\n}";
-        let options = "client { options = { \"fingerprint.denylist\" = \"consul\" } }";
-        format!("vault {{\nenabled = true\naddress = \"{}\"\n{identity}\n}}\n{options}", self.address)
+        config(&self.address)
     }
 
     /// Lets the agent's tasks log in, for tokens that may do anything and are renewed for `period` at a time.

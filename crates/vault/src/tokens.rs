@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::{Client, Error, Method};
 
 /// What a cluster says about itself.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Health {
     pub version: String,
@@ -66,6 +66,15 @@ impl Client {
     pub async fn renew_self(&self, token: &str) -> Result<Lease, Error> {
         let renewed = self.call(Method::POST, "auth/token/renew-self", Some(token), Some(&json!({}))).await;
         self.settle_denial(token, renewed).await.map(|reply: Authenticated<_>| reply.auth)
+    }
+
+    /// Whether the token is still valid.
+    pub async fn knows_token(&self, token: &str) -> Result<bool, Error> {
+        let found = self.call::<IgnoredAny>(Method::GET, "auth/token/lookup-self", Some(token), None).await;
+        match self.settle_denial(token, found).await {
+            Err(Error::InvalidToken) => Ok(false),
+            outcome => outcome.map(|_| true),
+        }
     }
 
     /// Succeeds if the token is gone afterwards, whether or not it existed.

@@ -58,6 +58,9 @@ pub(super) enum Operator {
     /// Read or change the scheduler's configuration
     #[command(subcommand)]
     Scheduler(super::scheduler::Command),
+    /// See and steer the revocation of Consul and Vault tokens
+    #[command(subcommand)]
+    Revocation(super::revocation::Command),
     /// Print an agent's metrics
     Metrics(Metrics),
 }
@@ -78,6 +81,7 @@ impl Operator {
             Self::Api(args) => args.run(session).await,
             Self::Root(command) => command.run(&session.client).await,
             Self::Scheduler(command) => command.run(&session.client).await,
+            Self::Revocation(command) => command.run(&session.client).await,
             Self::Metrics(args) => args.run(&session.client).await,
             Self::Raft(Raft::ListPeers { stale }) => {
                 let call = session.client.raft_configuration().maybe("stale", stale.then_some(true));

@@ -12,6 +12,7 @@ mod namespace;
 mod node;
 mod observe;
 mod pool;
+mod revocation;
 mod scaling;
 mod scheduler;
 mod service;

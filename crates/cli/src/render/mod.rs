@@ -15,6 +15,7 @@ pub(crate) mod node;
 pub(crate) mod operating;
 pub(crate) mod placement;
 pub(crate) mod plan;
+pub(crate) mod revocation;
 pub(crate) mod scheduling;
 pub(crate) mod scope;
 mod view;

@@ -5,5 +5,6 @@ mod cluster;
 mod job;
 mod json;
 pub(crate) mod operating;
+mod revocation;
 mod scheduling;
 mod scope;

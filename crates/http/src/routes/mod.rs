@@ -13,6 +13,7 @@ mod metrics;
 pub(crate) mod missing;
 mod monitor;
 mod nodes;
+mod revocations;
 mod scaling;
 mod scheduler;
 mod scopes;
@@ -135,6 +136,11 @@ pub(crate) static ROUTES: &[Route] = routes! {
     Delete "operator/keyring/key/:id"           Server AsOperator(KeyringDelete)   => keyring::remove;
     Get    "/.well-known/jwks.json"             Server Open                        => keyring::jwks;
     Get    "/.well-known/openid-configuration"  Server Open                        => keyring::openid_configuration;
+
+    Get    "yurta/revocations"                  Server OnCluster(Read)             => revocations::list;
+    Put    "yurta/revocations/retry"            Server OnCluster(Write)            => revocations::retry_all;
+    Put    "yurta/revocation/:id/retry"         Server OnCluster(Write)            => revocations::retry;
+    Delete "yurta/revocation/:id"               Server OnCluster(Write)            => revocations::forget;
 
     Get    "event/stream"                       Server Narrowed                    => events::stream;
     Get    "metrics"                            Agent  Narrowed                    => metrics::metrics;

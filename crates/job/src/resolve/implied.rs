@@ -66,8 +66,9 @@ fn of_group(group: &TaskGroup) -> Vec<Constraint> {
     let tasks = || group.tasks.iter();
     let native = || group.all_services().filter(|service| service.provider == ServiceProvider::Nomad);
     let mut implied = Vec::from_iter(for_partition(group.consul.as_ref()));
-    if tasks().any(|task| task.vault.is_some()) {
-        implied.push(at_least("vault.version", "0.6.1"));
+    for cluster in tasks().filter_map(|task| Some(&task.vault.as_ref()?.cluster)).collect::<BTreeSet<_>>() {
+        let named = if cluster == "default" { String::new() } else { format!("{cluster}.") };
+        implied.push(at_least(&format!("vault.{named}version"), "0.6.1"));
     }
     let providers: BTreeSet<_> =
         tasks().flat_map(|task| &task.secrets).map(|secret| &secret.provider).collect();

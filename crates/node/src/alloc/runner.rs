@@ -17,6 +17,7 @@ use crate::{attachments, services, store};
 
 /// Runs the allocation, after the `earlier` ones have ended.
 pub(crate) async fn run(alloc: Arc<Alloc>, earlier: Vec<Arc<Alloc>>) {
+    crate::credentials::keep_all(&alloc);
     if !alloc.read().is_finished() {
         if let Err(error) = prepare(&alloc, earlier).await {
             fail_setup(&alloc, &error);

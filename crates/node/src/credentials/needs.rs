@@ -1,7 +1,10 @@
 //! Decides which tokens a group needs.
 
-use yurta_job::{Service, ServiceProvider, Task, TaskGroup};
-use yurta_model::{Holder, Issuer};
+use yurta_job::{Service, ServiceProvider, Task};
+use yurta_model::{ConsulPlace, Holder, Issuer};
+
+use crate::alloc::lifecycle::{Order, order};
+use crate::alloc::{Record, Spec};
 
 /// The place of one token. It holds one token after another.
 pub(super) type Slot = (Issuer, Holder);
@@ -15,17 +18,48 @@ pub(super) struct Need {
     pub(super) namespace: String,
     /// The identity to log in with. Without one, a server makes the token.
     pub(super) identity: Option<String>,
-    /// The tasks that hear of trouble with it, and that it lasts for.
+    /// The tasks that it is fetched for, and that hear of trouble with it.
     pub(super) tasks: Vec<String>,
 }
 
-pub(super) fn needs(group: &TaskGroup) -> Vec<Need> {
-    let mut needs = Vec::new();
-    for task in &group.tasks {
-        needs.extend(for_vault(task).into_iter().chain(for_consul(group, task)));
-        needs.extend(task.services.iter().filter_map(|service| for_service(group, Some(task), service)));
+/// How much a token is needed now.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Use {
+    /// One that is held is kept, but none is fetched.
+    Later,
+    Starting,
+    Running,
+    Over,
+}
+
+/// A service's token lasts as long as its allocation, since the service is deregistered after its task's end.
+pub(super) fn use_of(record: &Record, need: &Need) -> Use {
+    let alive = || record.each_task().filter(|(task, it)| need.tasks.contains(&task.name) && !it.is_dead());
+    if record.is_finished() || matches!(need.slot.1, Holder::Task(_)) && alive().next().is_none() {
+        Use::Over
+    } else if alive().any(|(_, it)| it.is_running()) {
+        Use::Running
+    } else if record.attached_at.is_some() && alive().any(|(task, _)| order(record, task) == Order::Run) {
+        Use::Starting
+    } else {
+        Use::Later
     }
-    needs.extend(group.services.iter().filter_map(|service| for_service(group, None, service)));
+}
+
+pub(super) fn product(issuer: Issuer) -> &'static str {
+    match issuer {
+        Issuer::Consul => "Consul",
+        Issuer::Vault => "Vault",
+    }
+}
+
+pub(super) fn needs(spec: &Spec) -> Vec<Need> {
+    let (group, mut needs) = (spec.group(), Vec::new());
+    for task in &group.tasks {
+        needs.extend(for_vault(task).into_iter().chain(for_consul(spec, task)));
+        needs.extend(task.services.iter().filter_map(|service| for_service(spec, Some(task), service)));
+    }
+    needs.extend(group.services.iter().filter_map(|service| for_service(spec, None, service)));
     needs.sort_by(|a, b| a.slot.cmp(&b.slot));
     needs.dedup_by(|a, b| a.slot == b.slot);
     needs
@@ -46,27 +80,26 @@ fn for_vault(task: &Task) -> Option<Need> {
     })
 }
 
-fn for_consul(group: &TaskGroup, task: &Task) -> Option<Need> {
-    let consul = task.consul.as_ref().or(group.consul.as_ref());
-    let cluster = consul.map_or("default", |consul| &consul.cluster);
+fn for_consul(spec: &Spec, task: &Task) -> Option<Need> {
+    let ConsulPlace { cluster, namespace } = ConsulPlace::of(spec.job(), spec.group(), Some(task), None);
     let identity = task.identities.iter().find(|it| it.name.strip_prefix("consul_") == Some(cluster))?;
     Some(Need {
         slot: (Issuer::Consul, Holder::Task(task.name.clone())),
         cluster: cluster.to_owned(),
-        namespace: consul.map(|consul| consul.namespace.clone()).unwrap_or_default(),
+        namespace: namespace.to_owned(),
         identity: Some(identity.name.clone()),
         tasks: vec![task.name.clone()],
     })
 }
 
-fn for_service(group: &TaskGroup, owner: Option<&Task>, service: &Service) -> Option<Need> {
+fn for_service(spec: &Spec, owner: Option<&Task>, service: &Service) -> Option<Need> {
     let is_needed = service.identity.is_some() || service.connect.is_some();
-    let consul = owner.and_then(|task| task.consul.as_ref()).or(group.consul.as_ref());
-    let tasks = owner.map_or(group.tasks.as_slice(), std::slice::from_ref);
+    let ConsulPlace { cluster, namespace } = ConsulPlace::of(spec.job(), spec.group(), owner, Some(service));
+    let tasks = owner.map_or(spec.group().tasks.as_slice(), std::slice::from_ref);
     (service.provider == ServiceProvider::Consul && is_needed).then(|| Need {
         slot: slot_of(service),
-        cluster: service.cluster.clone(),
-        namespace: consul.map(|consul| consul.namespace.clone()).unwrap_or_default(),
+        cluster: cluster.to_owned(),
+        namespace: namespace.to_owned(),
         identity: service.identity.as_ref().map(|identity| identity.name.clone()),
         tasks: tasks.iter().map(|task| task.name.clone()).collect(),
     })

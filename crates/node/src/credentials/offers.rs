@@ -8,6 +8,7 @@ use yurta_job::{Service, Vault};
 use yurta_model::{Holder, Issuer};
 
 use super::needs::{Slot, needs, slot_of};
+use super::wallet::Wallet;
 use crate::alloc::Alloc;
 use crate::context::{Context, lock};
 
@@ -22,32 +23,46 @@ pub(crate) enum Offer {
     Token(Arc<str>),
 }
 
-/// The latest offer for each of an allocation's tokens.
+/// An allocation's tokens.
 #[derive(Default)]
-pub(crate) struct Offers(Mutex<BTreeMap<Slot, watch::Sender<Offer>>>);
+pub(crate) struct Offers {
+    channels: Mutex<BTreeMap<Slot, Channels>>,
+    /// Read from the disk at first use.
+    pub(super) wallet: Mutex<Option<Wallet>>,
+    /// Held while the wallet is written.
+    pub(super) saving: Mutex<()>,
+}
 
-pub(super) fn channel(alloc: &Alloc, slot: &Slot) -> watch::Sender<Offer> {
+#[derive(Clone)]
+pub(super) struct Channels {
+    pub(super) offer: watch::Sender<Offer>,
+    /// Changes at each attempt that the issuer or a server turns down.
+    pub(super) refusal: watch::Sender<String>,
+}
+
+pub(super) fn channels(alloc: &Alloc, slot: &Slot) -> Channels {
     let spec = alloc.read().spec.clone();
     let first = || {
-        let is_needed = needs(spec.group()).iter().any(|need| need.slot == *slot);
-        watch::Sender::new(if is_needed { Offer::Pending } else { Offer::Unneeded })
+        let is_needed = needs(&spec).iter().any(|need| need.slot == *slot);
+        let offer = watch::Sender::new(if is_needed { Offer::Pending } else { Offer::Unneeded });
+        Channels { offer, refusal: watch::Sender::default() }
     };
-    lock(&alloc.offers.0).entry(slot.clone()).or_insert_with(first).clone()
+    lock(&alloc.offers.channels).entry(slot.clone()).or_insert_with(first).clone()
 }
 
 /// The Vault token of a task.
 pub(crate) fn vault_of_task(alloc: &Alloc, task: &str) -> watch::Receiver<Offer> {
-    channel(alloc, &(Issuer::Vault, Holder::Task(task.to_owned()))).subscribe()
+    channels(alloc, &(Issuer::Vault, Holder::Task(task.to_owned()))).offer.subscribe()
 }
 
 /// The Consul token that a task's templates read with.
 pub(crate) fn consul_of_task(alloc: &Alloc, task: &str) -> watch::Receiver<Offer> {
-    channel(alloc, &(Issuer::Consul, Holder::Task(task.to_owned()))).subscribe()
+    channels(alloc, &(Issuer::Consul, Holder::Task(task.to_owned()))).offer.subscribe()
 }
 
 /// The Consul token of a service, as the job has it before anything is filled in.
 pub(crate) fn consul_of_service(alloc: &Alloc, service: &Service) -> watch::Receiver<Offer> {
-    channel(alloc, &slot_of(service)).subscribe()
+    channels(alloc, &slot_of(service)).offer.subscribe()
 }
 
 /// The client of the cluster and the namespace that a task's `vault` block names.

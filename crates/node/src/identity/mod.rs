@@ -56,7 +56,7 @@ pub(crate) struct Identities {
     socket: Mutex<Option<DropGuard>>,
 }
 
-async fn connection(context: &Context) -> Option<Connection> {
+pub(crate) async fn connection(context: &Context) -> Option<Connection> {
     context.connection.subscribe().wait_for(Option::is_some).await.ok()?.clone()
 }
 
@@ -100,6 +100,11 @@ impl Identities {
     /// Closes the socket of a task that will not run again soon.
     pub(crate) fn release(&self) {
         lock(&self.socket).take();
+    }
+
+    /// Who may read a file with a token of the task's.
+    pub(crate) async fn access(&self, spec: &TaskSpec, user: Option<&str>) -> crate::os::place::Access {
+        self.owner(spec, user).await.access(0o644)
     }
 
     async fn owner(&self, spec: &TaskSpec, user: Option<&str>) -> Owner {

@@ -7,6 +7,7 @@ use yurta_driver::RunningTask;
 use super::runner::Runner;
 use super::{Environment, launch};
 use crate::alloc::{Record, RestartCause, TaskRecord, TaskSpec};
+use crate::credentials::Delivery;
 use crate::templates::Demand;
 
 impl Runner {
@@ -28,14 +29,20 @@ impl Runner {
 
     /// What templates read, and what `user` is filled in from.
     fn template_environment(&self, spec: &TaskSpec) -> Result<Environment, Demand> {
-        Environment::of_task(&self.alloc, spec, &self.identities.env(spec))
+        let mut given = self.identities.env(spec);
+        given.extend(Delivery::new(&self.handle, spec).env());
+        Environment::of_task(&self.alloc, spec, &given)
             .map_err(|error| Demand::Unrenderable(std::io::Error::other(error).into()))
     }
 
     async fn follow_identities(&self) -> Demand {
         let spec = self.spec();
         let user = self.template_environment(&spec).ok().and_then(|env| launch::user(&spec, &env));
-        self.identities.follow(&spec, user.as_deref()).await
+        let tokens = Delivery::new(&self.handle, &spec);
+        tokio::select! {
+            demand = self.identities.follow(&spec, user.as_deref()) => demand,
+            demand = tokens.follow(|| self.identities.access(&spec, user.as_deref())) => demand,
+        }
     }
 
     /// Keeps the task's files in step with their data, and with edits of the job.

@@ -16,6 +16,7 @@ use super::{Environment, group_environment, launch};
 use crate::alloc::TaskSpec;
 use crate::alloc::folder::Folder;
 use crate::attachments::{self, Attached};
+use crate::credentials::Delivery;
 use crate::os::blocking;
 
 fn unprepared(error: impl Display) -> Failure {
@@ -37,6 +38,8 @@ impl Runner {
         let env = self.environment(spec, &Variables::new())?;
         let user = self.allowed_user(spec, &env)?;
         let mut given = self.identities.provide(spec, user.as_deref()).await.map_err(unprepared)?;
+        let access = || self.identities.access(spec, user.as_deref());
+        given.extend(Delivery::new(&self.handle, spec).provide(access).await.map_err(unprepared)?);
         let env = self.environment(spec, &given)?;
         self.fetch_artifacts(spec, &env, user.as_deref()).await?;
         if spec.restart_policy.render_templates {

@@ -52,6 +52,7 @@ async fn lead(server: &Server) {
         periodic::run(server),
         heartbeats::run(server),
         collection::run(server),
+        crate::ledger::run(server),
         locks::run(server),
         resealing::run(server)
     );

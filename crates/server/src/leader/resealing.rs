@@ -35,6 +35,9 @@ async fn reseal(server: &Server, only: Option<HashSet<(String, String)>>) -> Res
     if superseded.is_empty() {
         return Ok(());
     }
+    if only.is_none() {
+        crate::ledger::reseal(server).await?;
+    }
     let state = server.snapshot();
     let mut stale: Vec<_> = match only {
         Some(keys) => keys.iter().filter_map(|key| state.variables().get(key)).cloned().collect(),

@@ -120,6 +120,7 @@ async fn answer(server: Server, caller: Arc<Caller>, mut channel: Channel) {
         ServerCall::SignIdentity { workload, name } => {
             drop(channel.send(&sign_identity(&server, &caller, &workload, &name).await).await);
         }
+        ServerCall::Credential(call) => crate::ledger::answer(&server, &caller, channel, call).await,
         ServerCall::Watch { workload, query } => {
             serve_watch(&server, &caller, channel, &workload, &query).await
         }

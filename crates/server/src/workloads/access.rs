@@ -1,7 +1,7 @@
 //! Who may ask for what on behalf of a task.
 
 use yurta_job::{Job, Task};
-use yurta_model::{AllocId, Allocation};
+use yurta_model::{AllocId, Allocation, NodeId};
 use yurta_rpc::{Fault, FaultKind, Reply, Workload};
 use yurta_state::State;
 
@@ -26,9 +26,7 @@ impl<'a> Subject<'a> {
     /// The task, if the caller holds the session of its node. The refusal tells nothing of other nodes' work.
     pub(super) fn of_caller(state: &'a State, caller: &Caller, workload: &Workload) -> Reply<Self> {
         let Workload { alloc, task } = workload;
-        let Some(node) = *caller.node.borrow() else {
-            return Err(Fault::new(FaultKind::Unavailable, "this node has no session with the server"));
-        };
+        let node = node_of(caller)?;
         Self::find(state, *alloc, task).filter(|subject| subject.alloc.node_id == node).ok_or_else(|| {
             let reason = format!("this node has no live allocation {alloc} with a task {task:?}");
             Fault::new(FaultKind::Forbidden, reason)
@@ -37,6 +35,16 @@ impl<'a> Subject<'a> {
 
     /// The job that policies and variables know it by: for one that another job launched, that other one.
     pub(crate) fn job_id(&self) -> &'a str {
-        if self.job.parent_id.is_empty() { &self.job.id } else { &self.job.parent_id }
+        known_as(self.job)
     }
+}
+
+pub(super) fn known_as(job: &Job) -> &str {
+    if job.parent_id.is_empty() { &job.id } else { &job.parent_id }
+}
+
+/// The node whose session the caller holds.
+pub(crate) fn node_of(caller: &Caller) -> Reply<NodeId> {
+    let node = *caller.node.borrow();
+    node.ok_or_else(|| Fault::new(FaultKind::Unavailable, "this node has no session with the server"))
 }

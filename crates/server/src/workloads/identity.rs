@@ -2,12 +2,13 @@
 
 use uuid::Uuid;
 use yurta_config::AgentConfig;
-use yurta_job::Duration;
-use yurta_model::{API_AUDIENCE, Claims, Timestamp};
+use yurta_job::{Duration, Identity, Job};
+use yurta_model::{API_AUDIENCE, Allocation, Claims, ConsulPlace, Timestamp};
 use yurta_rpc::{Fault, FaultKind, Reply, SignedIdentity, Workload};
 use yurta_state::State;
 
-use super::access::Subject;
+use super::access::{Subject, known_as};
+use super::extra::extra_claims;
 use crate::Server;
 use crate::nodes::Caller;
 
@@ -54,9 +55,13 @@ pub(crate) async fn sign_identity(
 ) -> Reply<SignedIdentity> {
     let state = server.snapshot();
     let subject = Subject::of_caller(&state, caller, workload)?;
-    let claims = claims(&server.0.config, &subject, name, Timestamp::now()).ok_or_else(|| {
+    let claims = claims(&server.0.config, &state, &subject, name, Timestamp::now()).ok_or_else(|| {
         Fault::new(FaultKind::NotFound, format!("task {:?} has no identity {name:?}", workload.task))
     })?;
+    sign(server, claims).await
+}
+
+pub(super) async fn sign(server: &Server, claims: Claims) -> Reply<SignedIdentity> {
     let expires = claims.exp.map(|expires| Timestamp(expires.saturating_mul(NANOS_PER_SECOND)));
     let jwt = server.with_keyring(move |keyring| keyring.sign(&claims)).await;
     Ok(SignedIdentity {
@@ -65,20 +70,48 @@ pub(crate) async fn sign_identity(
     })
 }
 
-fn claims(config: &AgentConfig, subject: &Subject, name: &str, now: Timestamp) -> Option<Claims> {
-    let Subject { alloc, task, .. } = subject;
+fn claims(
+    config: &AgentConfig,
+    state: &State,
+    subject: &Subject,
+    name: &str,
+    now: Timestamp,
+) -> Option<Claims> {
+    let Subject { alloc, job, task } = subject;
     let identity =
         std::iter::once(&task.identity).chain(&task.identities).find(|known| known.name == name)?;
-    let job_id = subject.job_id();
     let vault = task.vault.as_ref().filter(|vault| name.strip_prefix("vault_") == Some(&vault.cluster));
+    let consul_cluster = name.strip_prefix("consul_");
+    let place = ConsulPlace::of(job, job.group(&alloc.task_group)?, Some(task), None);
+    let pattern = match vault {
+        Some(vault) => config.vault.get(&vault.cluster).and_then(|it| it.default_identity.as_ref()),
+        None => consul_cluster.and_then(|cluster| config.consul.get(cluster)?.task_identity.as_ref()),
+    };
     Some(Claims {
-        namespace: alloc.namespace.clone(),
-        job_id: job_id.to_owned(),
-        alloc: alloc.id,
         task: task.name.clone(),
         vault_role: vault.map(|vault| vault.role.clone()).unwrap_or_default(),
         vault_namespace: vault.map(|vault| vault.namespace.clone()).unwrap_or_default(),
-        sub: [config.region.as_str(), &alloc.namespace, job_id, &alloc.task_group, &task.name, name]
+        consul_namespace: consul_cluster.map(|_| place.namespace.to_owned()).unwrap_or_default(),
+        extra_claims: extra_claims(pattern, state, alloc, job, Some(task)),
+        ..common_claims(config, alloc, job, &task.name, identity, now)
+    })
+}
+
+/// What is said alike of a task and of a service, whose name is `holder`.
+pub(super) fn common_claims(
+    config: &AgentConfig,
+    alloc: &Allocation,
+    job: &Job,
+    holder: &str,
+    identity: &Identity,
+    now: Timestamp,
+) -> Claims {
+    let job_id = known_as(job);
+    Claims {
+        namespace: alloc.namespace.clone(),
+        job_id: job_id.to_owned(),
+        alloc: alloc.id,
+        sub: [config.region.as_str(), &alloc.namespace, job_id, &alloc.task_group, holder, &identity.name]
             .join(":"),
         aud: identity.audience.clone(),
         iss: config.server.oidc_issuer.clone().filter(|issuer| !issuer.is_empty()),
@@ -86,7 +119,8 @@ fn claims(config: &AgentConfig, subject: &Subject, name: &str, now: Timestamp) -
         iat: seconds(now),
         nbf: seconds(now),
         exp: (identity.ttl > Duration::default()).then(|| seconds(now + identity.ttl)),
-    })
+        ..Claims::default()
+    }
 }
 
 fn seconds(time: Timestamp) -> i64 {

@@ -2,9 +2,12 @@
 
 mod access;
 mod data;
+mod extra;
 mod identity;
+mod service;
 
-pub(crate) use access::Subject;
+pub(crate) use access::{Subject, node_of};
 pub(crate) use data::serve_watch;
 pub use identity::IdentityError;
 pub(crate) use identity::sign_identity;
+pub(crate) use service::{ServiceSubject, sign_service_identity};

@@ -6,6 +6,7 @@ mod children;
 mod deployments;
 mod garbage;
 mod jobs;
+mod ledger;
 mod properties;
 mod scopes;
 mod services;

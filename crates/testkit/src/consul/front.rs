@@ -16,7 +16,7 @@ pub struct Request {
     pub path: String,
     /// As it was sent, without the `?`.
     pub query: String,
-    /// `X-Consul-Token`, or nothing.
+    /// `X-Consul-Token` or `X-Vault-Token`, or nothing.
     pub token: String,
     pub body: String,
 }
@@ -60,19 +60,19 @@ impl Reply {
     }
 }
 
-pub(super) type Answer = Arc<dyn Fn(&Request) -> Option<Reply> + Send + Sync>;
+pub(crate) type Answer = Arc<dyn Fn(&Request) -> Option<Reply> + Send + Sync>;
 
 #[derive(Default)]
-pub(super) struct Front {
+pub(crate) struct Front {
     /// The last is asked first. If none answers, the connection is dropped.
-    pub(super) answers: Mutex<Vec<Answer>>,
-    pub(super) seen: Mutex<Vec<Request>>,
-    pub(super) is_down: AtomicBool,
+    pub(crate) answers: Mutex<Vec<Answer>>,
+    pub(crate) seen: Mutex<Vec<Request>>,
+    pub(crate) is_down: AtomicBool,
 }
 
 impl Front {
     /// Serves until it is dropped and one more connection comes.
-    pub(super) fn listen(self: &Arc<Self>) -> SocketAddr {
+    pub(crate) fn listen(self: &Arc<Self>) -> SocketAddr {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let (address, front) = (listener.local_addr().unwrap(), Arc::downgrade(self));
         std::thread::spawn(move || {
@@ -113,5 +113,10 @@ fn read(stream: &TcpStream) -> io::Result<Request> {
     reader.take(length.unwrap_or(0)).read_to_string(&mut body)?;
     let mut words = head.split(' ');
     let (method, target) = words.next().zip(words.next()).ok_or(io::ErrorKind::InvalidData)?;
-    Ok(Request::new(method, target, headers.get("x-consul-token").unwrap_or(&""), body))
+    Ok(Request::new(
+        method,
+        target,
+        headers.get("x-consul-token").or(headers.get("x-vault-token")).unwrap_or(&""),
+        body,
+    ))
 }

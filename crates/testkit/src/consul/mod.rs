@@ -1,7 +1,7 @@
 //! A Consul for an agent to talk to: a real one or a fake, behind a front that a test can watch and break.
 
 mod fake;
-mod front;
+pub(crate) mod front;
 mod real;
 
 use std::net::{SocketAddr, TcpStream};

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod gauges;
+mod ledger;
 mod node;
 
 use std::sync::Arc;
@@ -45,6 +46,7 @@ fn collect(call: &Call, readings: Option<NodeReadings>) -> Gauges {
     let (mut gauges, state) = (Gauges::new(&agent.config), agent.server.as_ref().map(|it| it.snapshot()));
     if let Some(state) = &state {
         cluster::collect(&mut gauges, state, call);
+        ledger::collect(&mut gauges, state);
     }
     if let Some(readings) = readings {
         let is_connected = agent.node.as_ref().is_some_and(|node| node.is_connected());
