@@ -9,11 +9,11 @@ const QUICK_MIGRATION: &str = "migrate {\nmin_healthy_time = \"100ms\"\n}";
 /// A loaded machine must not make a node look absent, so only the tests that need one shorten its heartbeat.
 const QUICK_HEARTBEAT: &str = "server {\nmin_heartbeat_ttl = \"500ms\"\nheartbeat_grace = \"3s\"\n}";
 
-/// The server comes first, so that it is dropped while its nodes can still stop their tasks.
+/// The server comes last, since a node that is dropped stops its jobs through it.
 struct Fleet {
-    server: Agent,
     first: Agent,
     second: Option<Agent>,
+    server: Agent,
 }
 
 impl Fleet {
@@ -115,6 +115,7 @@ fn a_node_that_is_cut_off_stops_what_asks_for_that() {
     let pid = fleet.server.pid(&old, "main");
     fleet.server.end(Signal::KILL);
     wait_until("the task to be stopped", || !alive(pid));
+    fleet.second.iter_mut().chain([&mut fleet.first]).for_each(|node| _ = node.end(Signal::KILL));
 }
 
 #[test]
