@@ -135,3 +135,51 @@ fn metadata_unblocks_a_job_and_outlasts_a_restart() {
     assert_eq!((&meta["Meta"]["rack"], &meta["Static"]["rack"]), (&Value::Null, &json!("r1")));
     assert!(agent.cli(&["node", "meta", "read"]).exits(0).contains("<unset>"));
 }
+
+#[test]
+fn a_disk_passes_through_a_replacement_that_never_began() {
+    let agent = agent().start();
+    let gate = agent.dir().join("gate");
+    let script = format!(
+        "echo $NOMAD_ALLOC_ID >> local/seen; trap '' INT; echo $$ > local/pid; until [ -e {} ]; do sleep 0.05; done; rm {0}",
+        gate.display()
+    );
+    let main = task("main", &script, "kill_timeout = \"30s\"");
+    agent.deploy(&service("web", &format!("ephemeral_disk {{\nsticky = true\n}}\n{main}")));
+    let first = agent.wait_alloc("web", "running");
+    agent.pid(&first, "main");
+    agent.cli(&["alloc", "stop", "-detach", &first]).exits(0);
+    let second = agent.wait_alloc("web", "pending");
+    wait_until("the node to have it", || !agent.task_state(&second, "main").is_null());
+    agent.cli(&["alloc", "stop", "-detach", &second]).exits(0);
+    let third = agent.wait_allocs("web", "pending", 2).remove(1);
+    std::fs::write(&gate, "").unwrap();
+    agent.wait_file(&third, "main/local/seen", &format!("{first}\n{third}\n"));
+    agent.cli(&["job", "stop", "-detach", "web"]).exits(0);
+    std::fs::write(&gate, "").unwrap();
+}
+
+#[test]
+fn a_drain_outlasts_its_server_and_stops_system_jobs_last() {
+    let mut agent = agent().start();
+    agent.submit(&yurta_testkit::batch("work", &task("main", IDLE, "")));
+    agent.submit(&format!(
+        "job \"logs\" {{\ntype = \"system\"\ngroup \"app\" {{\n{}}}\n}}",
+        task("main", IDLE, "")
+    ));
+    let (work, logs) = (agent.wait_alloc("work", "running"), agent.wait_alloc("logs", "running"));
+    agent.pid(&work, "main");
+    agent.cli(&["node", "drain", "-enable", "-self", "-no-deadline", "-detach"]).exits(0);
+    agent.end(Signal::KILL);
+    agent.start_again();
+    assert!(agent.cli(&["node", "status", "-self"]).exits(0).contains("true; no deadline"));
+    agent.cli(&["node", "eligibility", "-enable", "-self"]).exits(1);
+    for alloc in [&work, &logs] {
+        assert_eq!(agent.api.get(&format!("/v1/allocation/{alloc}"))["DesiredStatus"], "run");
+    }
+    agent.cli(&["job", "stop", "-detach", "work"]).exits(0);
+    agent.cli(&["node", "drain", "-monitor", "-self"]).exits(0);
+    assert_eq!(agent.wait_alloc("logs", "complete"), logs);
+    agent.cli(&["node", "drain", "-disable", "-self"]).exits(0);
+    agent.wait_alloc("logs", "running");
+}

@@ -41,6 +41,12 @@ pub(crate) fn is_promised(record: &Record, now: Timestamp) -> bool {
     is_sticky(record.spec.group()) && is_replaced && !record.discarded && now < ended + KEPT_FOR
 }
 
+/// Whether an allocation that was replaced before it began must still get the disk, so as to pass it on.
+pub(super) fn passes_on(record: &Record) -> bool {
+    let is_given_up = record.discarded || record.evicted || record.allocation.client_status.is_terminal();
+    is_sticky(record.spec.group()) && record.allocation.next_allocation.is_some() && !is_given_up
+}
+
 /// Waits for the end of the allocation that `alloc` replaces, and takes its data. If that fails the tasks start
 /// with an empty disk, and an event says why.
 pub(super) async fn inherit(alloc: &Arc<Alloc>, earlier: &[Arc<Alloc>]) {

@@ -53,13 +53,14 @@ async fn prepare(alloc: &Arc<Alloc>, earlier: Vec<Arc<Alloc>>) -> io::Result<()>
     }
     let under_way =
         |record: &super::Record| record.tasks.values().any(|task| task.state.started_at.is_some());
+    let is_needless = |record: &super::Record| record.is_unwanted() && !super::handover::passes_on(record);
     let take_over = async {
         join_all(earlier.iter().map(|other| other.when(super::Record::is_finished))).await;
         super::handover::inherit(alloc, &earlier).await;
     };
     tokio::select! {
         biased;
-        () = alloc.when(|record| record.is_unwanted() || under_way(record)) => {}
+        () = alloc.when(|record| is_needless(record) || under_way(record)) => {}
         () = take_over => {}
     }
     Ok(())

@@ -125,6 +125,22 @@ fn stopping_the_job_ends_the_wait_for_the_node() {
     assert_eq!((cluster.node(1).status, cluster.statuses()[0]), (NodeStatus::Down, ClientStatus::Lost));
 }
 
+#[test]
+fn a_system_job_waits_for_its_node_too() {
+    for (away, expected) in
+        [(59, vec![ClientStatus::Running]), (60, vec![ClientStatus::Lost, ClientStatus::Running])]
+    {
+        let mut cluster =
+            Cluster::running(1, &super::system::system().with(|group| group.disconnect = Some(waiting(60))));
+        cluster.write(Op::MissHeartbeat(node(1).id));
+        cluster.pass(away);
+        cluster.join(node(1));
+        cluster.evaluate();
+        cluster.settle();
+        assert_eq!(cluster.statuses(), expected);
+    }
+}
+
 fn assert_room(cluster: &Cluster, seed: u64) {
     for node in cluster.state.nodes().values() {
         let mut usage = NodeUsage::default();

@@ -117,3 +117,17 @@ fn a_port_with_ignore_collision_is_shared() {
     let cluster = Cluster::running(1, &service(3).with(|group| group.networks = vec![shared]));
     assert_eq!(cluster.per_node(), [3]);
 }
+
+#[test]
+fn a_system_job_stops_at_once_on_an_otherwise_empty_node_unless_it_is_ignored() {
+    for (ignore_system_jobs, expected) in [(false, [0]), (true, [1])] {
+        let mut cluster = Cluster::running(1, &super::system::system());
+        let drain_spec = Some(DrainSpec { ignore_system_jobs, ..DrainSpec::default() });
+        let request = DrainRequest { drain_spec, ..DrainRequest::default() };
+        cluster.write(Op::SetDrain { node: node(1).id, request, accessor: String::new() });
+        cluster.advance_drains();
+        cluster.settle();
+        cluster.advance_drains();
+        assert_eq!((cluster.per_node(), cluster.node(1).drain), (expected.into(), false));
+    }
+}

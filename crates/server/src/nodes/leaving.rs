@@ -71,7 +71,8 @@ pub(super) async fn hand_over(server: &Server, caller: &Caller, mut channel: Cha
 /// A node gets only the disk of what one of its own live allocations replaces.
 async fn source(server: &Server, caller: &Caller, heir: AllocId) -> Reply<Option<Channel>> {
     let (node, state) = (node_of(caller)?, server.snapshot());
-    let alloc = state.allocs().get(&heir).filter(|alloc| alloc.node_id == node && !alloc.is_terminal());
+    let alloc =
+        state.allocs().get(&heir).filter(|alloc| alloc.node_id == node && !alloc.client_status.is_terminal());
     let found = alloc.and_then(|alloc| {
         let group = state.version_of(alloc)?.spec.group(&alloc.task_group)?;
         Some((alloc.previous_allocation?, group.ephemeral_disk.migrate))
