@@ -49,7 +49,8 @@ impl Client {
 
     /// Sets and unsets keys of a running node's metadata.
     pub fn apply_node_meta(&self, request: &yurta_model::api::NodeMetaRequest) -> Call<IgnoredAny> {
-        self.put(&["client", "metadata"], request)
+        // Nomad refuses `PUT` here.
+        self.call(Method::POST, &["client", "metadata"]).body(request)
     }
 
     /// Describes the agent that answers.

@@ -89,7 +89,7 @@ pub struct DrainRequest {
     pub drain_spec: Option<crate::DrainSpec>,
     /// Whether a node whose drain is cancelled takes work again.
     pub mark_eligible: bool,
-    /// Added to that of the node's `LastDrain`.
+    /// Unless it is empty, it replaces that of the node's `LastDrain`.
     pub meta: BTreeMap<String, String>,
 }
 

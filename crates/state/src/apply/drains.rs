@@ -24,7 +24,9 @@ impl Write<'_> {
         }
         if let Some(record) = node.last_drain.as_mut().filter(|_| known.drain || node.drain) {
             record.accessor_id = accessor;
-            record.meta.extend(request.meta);
+            if !request.meta.is_empty() {
+                record.meta = request.meta;
+            }
         }
         if request.mark_eligible && !node.drain {
             node.scheduling_eligibility = Eligibility::Eligible;

@@ -84,7 +84,13 @@ impl Args {
             confirm(format_args!("Are you sure you want to {verb} drain mode for node \"{id}\"?"))?;
         }
         let (enable, detach) = (self.enable, self.detach);
-        client.drain_node(id, &self.request(id)).await?;
+        let mut request = self.request(id);
+        if !enable {
+            // The reason for a cancellation is kept beside the reason for the drain.
+            let earlier = client.node(id).await?.last_drain.unwrap_or_default().meta;
+            request.meta = earlier.into_iter().chain(request.meta).collect();
+        }
+        client.drain_node(id, &request).await?;
         if !enable || detach {
             return finish(format_args!(
                 "Node \"{id}\" drain strategy {}",
