@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 use yurta_testkit::consul::Reply;
-use yurta_testkit::{Agent, Consul, IDLE, Signal, alive, items, service, task, text, wait_for, wait_until};
+use yurta_testkit::{
+    Agent, Consul, IDLE, Running, Signal, alive, items, service, task, text, wait_for, wait_until,
+};
 
 use crate::agent;
 
@@ -232,4 +234,40 @@ fn agents_advertise_themselves_and_a_node_finds_its_server() {
     assert_eq!(consul.checks("Nomad Server HTTP Check")[0]["HTTP"], url);
     node.end(Signal::INT);
     assert_eq!((consul.services("nomad-client").len(), consul.services("nomad").len()), (0, 3));
+}
+
+#[test]
+fn servers_find_each_other() {
+    let consul = Consul::fake();
+    let config = consul.config() + "consul {\nauto_advertise = true\n}\nserver {\nbootstrap_expect = 3\n}";
+    let start = |name| agent().config(&config).config(&format!("name = \"{name}\"")).server_only().start();
+    let servers = ["a", "b", "c"].map(start);
+    wait_until("three peers", || {
+        servers[0].api.try_get("/v1/status/peers").is_some_and(|it| items(&it).len() == 3)
+    });
+}
+
+#[test]
+fn a_service_goes_to_the_cluster_and_the_namespace_that_its_group_names() {
+    let (default, east) = (Consul::fake(), Consul::fake());
+    default.set_down(true);
+    let block = format!("consul {{\nname = \"east\"\naddress = \"{}\"\n}}", east.address);
+    let agent = agent().config(&default.config()).config(&block).start();
+    agent.deploy(&job(
+        &format!("consul {{\ncluster = \"east\"\nnamespace = \"shop\"\n}}\n{}", offer("front", "")),
+        "",
+    ));
+    let sent = east.seen().into_iter().find(|request| request.json()["Name"] == "front").unwrap();
+    assert_eq!((sent.parameter("ns"), sent.token.as_str()), (Some("shop"), ""));
+}
+
+#[test]
+fn a_flag_wins_over_the_block() {
+    let consul = Consul::fake();
+    let setup = agent().config(&consul.config()).server_only();
+    let mut command = setup.command();
+    command.args(["-consul-auto-advertise", "-consul-server-service-name", "yurta", "-consul-token=flag"]);
+    let _agent = Running::start(&mut command, &setup.dir().join("log"));
+    wait_until("its services", || consul.services("yurta").len() == 3);
+    assert!(consul.seen().iter().all(|request| request.token == "flag"));
 }

@@ -3,9 +3,9 @@
 use std::net::TcpListener;
 
 use serde_json::{Value, json};
-use yurta_testkit::{Consul, IDLE, alive, free_port, items, service, task, wait_until};
+use yurta_testkit::{Authority, Consul, IDLE, alive, free_port, items, service, task, text, wait_until};
 
-use crate::agent;
+use crate::{YURTA, agent};
 
 const SERVICE: &str = r#"
 service {
@@ -90,5 +90,30 @@ fn a_check_gates_a_rollout_and_services_return_after_consul_loses_them() {
     agent.cli(&["job", "stop", "web"]).exits(0);
     wait_until("the services to go", || {
         consul.services("front").is_empty() && consul.services("back").is_empty()
+    });
+}
+
+#[test]
+fn clusters_are_reached_over_mutual_tls_and_over_a_unix_socket() {
+    let (authority, port) = (Authority::new(YURTA), free_port());
+    let ([ca, certificate, key], socket) =
+        (authority.files("server", "global"), authority.file("consul.sock"));
+    let consul = Consul::real_with(&json!({
+        "addresses": {"http": format!("127.0.0.1 unix://{}", socket.display())},
+        "ports": {"https": port},
+        "verify_incoming_https": true, "ca_file": ca, "cert_file": certificate, "key_file": key,
+    }));
+    let ([_, certificate, key], token) = (authority.files("cli", "global"), Consul::ROOT_TOKEN);
+    let blocks = format!(
+        "consul {{\naddress = \"https://127.0.0.1:{port}\"\nca_file = {ca:?}\ncert_file = {certificate:?}\nkey_file = {key:?}\n}}
+         consul {{\nname = \"east\"\naddress = \"unix://{}\"\ntoken = \"{token}\"\n}}",
+        socket.display()
+    );
+    let agent = agent().config(&consul.config()).config(&blocks).start();
+    agent.wait_for_node();
+    let node = format!("/v1/node/{}", text(&agent.api.get("/v1/nodes")[0]["ID"]));
+    wait_until("both clusters", || {
+        let attributes = agent.api.get(&node)["Attributes"].take();
+        attributes["consul.datacenter"] == "dc1" && attributes["consul.east.datacenter"] == "dc1"
     });
 }

@@ -87,11 +87,13 @@ pub(crate) fn checks(checks: Checks, view: &View) -> String {
 /// The part of an allocation's status that is about its services, if it has any.
 pub(crate) fn of_allocation(instances: &[ServiceRegistration], checks: &Checks) -> String {
     let instances = instances.iter().map(|it| cells![it.service_name, address(it), tags(&it.tags)]);
+    let is_consuls = in_order(checks).iter().any(|it| it.id.starts_with("_nomad-check-"));
+    let title = if is_consuls { "Consul Checks:" } else { "Nomad Service Checks:" };
     let checks =
         in_order(checks).into_iter().map(|it| cells![it.service, owner(it), it.check, it.mode, it.status]);
     page([
         section("Services:", Table::new("Name|Address|Tags", instances).if_any()),
-        section("Nomad Service Checks:", Table::new("Service|Task|Name|Mode|Status", checks).if_any()),
+        section(title, Table::new("Service|Task|Name|Mode|Status", checks).if_any()),
     ])
 }
 

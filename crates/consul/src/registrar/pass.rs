@@ -135,6 +135,9 @@ impl Memory {
                         "cannot remove a service from Consul, and will keep trying: {error}"
                     );
                 }
+                if error.is_outage() {
+                    return Ok(());
+                }
             }
         }
         // If it is still there, the next listing shows it.

@@ -47,7 +47,8 @@ pub(super) fn constrain(group: &mut TaskGroup) {
     let implied = of_group(group);
     add(&mut group.constraints, implied);
     for task in &mut group.tasks {
-        let implied = for_partition(task.consul.as_ref()).into_iter().chain(for_consul(&task.services));
+        let of_services = for_consul(&task.services, task.consul.as_ref().or(group.consul.as_ref()));
+        let implied = for_partition(task.consul.as_ref()).into_iter().chain(of_services);
         add(&mut task.constraints, implied.collect());
     }
 }
@@ -85,7 +86,7 @@ fn of_group(group: &TaskGroup) -> Vec<Constraint> {
     if native().any(|service| !service.checks.is_empty()) {
         implied.push(at_least("nomad.version", "1.4.0"));
     }
-    implied.extend(for_consul(&group.services));
+    implied.extend(for_consul(&group.services, group.consul.as_ref()));
     if group.networks.iter().any(|network| network.mode == "bridge") {
         implied
             .extend(BRIDGE_PLUGINS.map(|plugin| at_least(&format!("plugins.cni.version.{plugin}"), "0.4.0")));
@@ -116,9 +117,14 @@ fn signals(task: &Task) -> impl Iterator<Item = &str> {
     on_change.chain([&task.kill_signal]).map(String::as_str).filter(|signal| !signal.is_empty())
 }
 
-fn for_consul(services: &[Service]) -> Option<Constraint> {
-    let uses_consul = services.iter().any(|service| service.provider == ServiceProvider::Consul);
-    uses_consul.then(|| at_least("consul.version", "1.8.0"))
+/// A service that names no cluster is in that of the `consul` block around it.
+fn for_consul(services: &[Service], block: Option<&Consul>) -> Vec<Constraint> {
+    let constraint = |service: &Service| {
+        let mut clusters = [&service.cluster].into_iter().chain(block.map(|block| &block.cluster));
+        let named = clusters.find(|name| !name.is_empty() && *name != "default");
+        at_least(&named.map_or("consul.version".to_owned(), |name| format!("consul.{name}.version")), "1.8.0")
+    };
+    services.iter().filter(|service| service.provider == ServiceProvider::Consul).map(constraint).collect()
 }
 
 fn for_partition(consul: Option<&Consul>) -> Option<Constraint> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tokio::sync::watch;
 use yurta_consul::{Claim, Registrar, Scope, Wanted};
 use yurta_job::{Check, Service};
-use yurta_model::Timestamp;
+use yurta_model::{ConsulPlace, Timestamp};
 
 use super::{hooks, is_consuls, registration};
 use crate::alloc::{Alloc, Spec};
@@ -70,11 +70,8 @@ impl Plan {
         instance: &Instance,
     ) -> Result<(), String> {
         let task = spec.group().tasks.iter().find(|task| task.name == owner.task);
-        let block = task.and_then(|task| task.consul.as_ref()).or(spec.group().consul.as_ref());
-        let cluster = match (service.cluster.as_str(), block) {
-            ("" | "default", Some(block)) => &block.cluster,
-            (cluster, _) => cluster,
-        };
+        let ConsulPlace { cluster, namespace } =
+            ConsulPlace::of(spec.job(), spec.group(), task, Some(service));
         let registrar = alloc.context.consul.registrar(cluster).cloned();
         let registrar =
             registrar.ok_or_else(|| format!("this node has no `consul` block named {cluster:?}"))?;
@@ -92,11 +89,12 @@ impl Plan {
                 return Ok(());
             }
         };
-        let mut namespaces =
-            block.map(|block| &block.namespace).into_iter().chain([&spec.job().consul_namespace]);
         // A node's Consul agent is in one partition, and the job's choice of it is a constraint.
-        let scope =
-            Scope { token, namespace: namespaces.find(|it| !it.is_empty()).cloned(), partition: None };
+        let scope = Scope {
+            token,
+            namespace: (!namespace.is_empty()).then(|| namespace.to_owned()),
+            partition: None,
+        };
         let wanted = Wanted { scope, service: written };
         self.entries.push(Entry {
             owner: owner.task.to_owned(),
