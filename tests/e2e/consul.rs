@@ -1,12 +1,13 @@
 //! Services in Consul, against a fake of it.
 
-use serde_json::{Value, json};
+use serde_json::json;
 use yurta_testkit::consul::Reply;
 use yurta_testkit::{
     Agent, Consul, IDLE, Running, Signal, alive, items, service, task, text, wait_for, wait_until,
 };
 
 use crate::agent;
+use crate::services::{rollout, wait_check};
 
 fn job(in_group: &str, in_task: &str) -> String {
     service(
@@ -28,17 +29,6 @@ fn wait_event(agent: &Agent, alloc: &str, words: &str) {
         let events = items(&agent.task_state(alloc, "main")["Events"]);
         events.iter().any(|event| text(&event["DisplayMessage"]).contains(words))
     });
-}
-
-fn wait_check(agent: &Agent, alloc: &str, status: &str) -> Value {
-    wait_for(status, || {
-        let checks = agent.api.try_get(&format!("/v1/client/allocation/{alloc}/checks"))?;
-        checks.as_object()?.values().find(|check| check["Status"] == status).cloned()
-    })
-}
-
-fn rollout(agent: &Agent) -> Value {
-    agent.api.get("/v1/job/web/deployment")
 }
 
 #[test]

@@ -62,14 +62,14 @@ fn wait_tags(agent: &Agent, name: &str, tags: &[&str]) -> Value {
     wait_for("the tags", || instances(agent, name).into_iter().find(|it| it["Tags"] == json!(tags)))
 }
 
-fn wait_check(agent: &Agent, alloc: &str, status: &str) -> Value {
+pub(crate) fn wait_check(agent: &Agent, alloc: &str, status: &str) -> Value {
     wait_for(status, || {
         let checks = agent.api.try_get(&format!("/v1/client/allocation/{alloc}/checks"))?;
         checks.as_object()?.values().find(|check| check["Status"] == status).cloned()
     })
 }
 
-fn rollout(agent: &Agent) -> Value {
+pub(crate) fn rollout(agent: &Agent) -> Value {
     agent.api.get("/v1/job/web/deployment")
 }
 
