@@ -8,11 +8,11 @@ const RELOADING: &str =
     "trap 'cat local/out >> local/seen' HUP; echo $$ > local/pid; while :; do sleep 0.05; done";
 const VALUE: &str = r#"{{ with nomadVar "nomad/jobs/app" }}{{ .value }}{{ end }}"#;
 
-fn eager() -> yurta_testkit::AgentBuilder {
+pub(crate) fn eager() -> yurta_testkit::AgentBuilder {
     crate::agent().config("client {\ntemplate {\nwait {\nmin = \"0s\"\nmax = \"0s\"\n}\n}\n}")
 }
 
-fn template(data: &str, destination: &str, more: &str) -> String {
+pub(crate) fn template(data: &str, destination: &str, more: &str) -> String {
     format!(
         "template {{\ndata = {}\ndestination = \"{destination}\"\nsplay = \"0s\"\n{more}\n}}\n",
         json!(data)
@@ -23,7 +23,7 @@ fn set(agent: &Agent, value: &str) {
     agent.api.put("/v1/var/nomad/jobs/app", &json!({"Items": {"value": value}}));
 }
 
-fn story(agent: &Agent, alloc: &str) -> String {
+pub(crate) fn story(agent: &Agent, alloc: &str) -> String {
     let events = items(&agent.task_state(alloc, "main")["Events"]);
     events
         .iter()

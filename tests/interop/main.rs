@@ -7,6 +7,7 @@
 
 mod artifacts;
 mod changes;
+mod connect;
 mod consul;
 mod cores;
 mod docker;
@@ -14,6 +15,7 @@ mod example;
 mod exec;
 mod images;
 mod network;
+mod outside_templates;
 mod stock_cli;
 mod templates;
 mod tls;

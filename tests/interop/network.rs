@@ -15,23 +15,23 @@ use crate::images::{Image, docker};
 
 const SERVE: &str = "echo hello > /local/page; exec httpd -f -p 80 -h /local";
 
-fn shell(script: &str) -> Output {
+pub(crate) fn shell(script: &str) -> Output {
     run(Command::new("sh").args(["-c", script]), "")
 }
 
 /// A bridge and a subnet that only one test uses. Dropping it removes the bridge, so make it before the agent.
-struct Lab {
-    name: String,
-    prefix: String,
+pub(crate) struct Lab {
+    pub(crate) name: String,
+    pub(crate) prefix: String,
 }
 
 impl Lab {
-    fn new(number: u8) -> Self {
+    pub(crate) fn new(number: u8) -> Self {
         let process = std::process::id();
         Self { name: format!("yt{process}n{number}"), prefix: format!("10.{}.{number}.", 200 + process % 50) }
     }
 
-    fn agent(&self) -> AgentBuilder {
+    pub(crate) fn agent(&self) -> AgentBuilder {
         let (Self { name, prefix }, agent) = (self, crate::agent());
         let networks = agent.dir().join("networks");
         fs::create_dir(&networks).expect("a writable temporary folder");

@@ -27,10 +27,9 @@ const KEYS: &[(&str, &str)] = &[
          gcs_timeout hg_timeout",
     ),
     ("client.server_join", "retry_interval retry_max start_join"),
-    (
-        "client.template",
-        "block_query_wait consul_retry max_stale nomad_retry use_client_consul_token vault_retry",
-    ),
+    ("client.template", "max_stale nomad_retry"),
+    ("client.template.consul_retry", "attempts"),
+    ("client.template.vault_retry", "attempts"),
     ("client.users", "dynamic_user_max dynamic_user_min"),
     ("consul", "allow_unauthenticated"),
     ("plugin.docker", "args"),

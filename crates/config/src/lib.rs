@@ -45,6 +45,6 @@ pub use plugins::{
 };
 pub use server::{PreemptionConfig, SchedulerConfig, SearchConfig, ServerConfig};
 pub use telemetry::Telemetry;
-pub use template::{TemplateConfig, WaitConfig};
+pub use template::{RetryConfig, TemplateConfig, WaitConfig};
 pub use tls::{Tls, TlsVersion};
 pub use vault::{VaultConfig, Vaults};

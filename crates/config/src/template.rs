@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::reader::section;
-use crate::scalar::{minutes, seconds, words};
+use crate::scalar::{interval, minutes, seconds, words};
 
 section! {
     /// What tasks' templates may do, and when they are rendered again.
@@ -15,6 +15,22 @@ section! {
         wait: WaitConfig = WaitConfig { min: Some(seconds(5)), max: Some(minutes(4)) },
         /// What a template's own `wait` is held within.
         wait_bounds: WaitConfig = WaitConfig::default(),
+        /// How long Consul may hold a query that has nothing new to tell.
+        block_query_wait: Duration = minutes(5) => interval,
+        /// Whether a task with no Consul token of its own reads with the agent's.
+        use_client_consul_token: bool = false,
+        /// How often a Vault secret that has no lease is read again.
+        secret_refresh: Duration = minutes(5) => interval,
+        consul_retry: RetryConfig = RetryConfig::default(),
+        vault_retry: RetryConfig = RetryConfig::default(),
+    }
+}
+
+section! {
+    /// The waits between a template's attempts, which double from the first to the longest.
+    pub struct RetryConfig {
+        backoff: Duration = Duration::from_millis(250) => interval,
+        max_backoff: Duration = minutes(1) => interval,
     }
 }
 

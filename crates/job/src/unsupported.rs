@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-use yurta_template::System;
-
 use crate::{Job, Network, NumaAffinity, Task, TaskGroup, Volume, VolumeKind};
 
 /// A use of a feature that Yurta cannot run. It displays as a warning.
@@ -75,9 +73,7 @@ const FEATURES: &[(&str, Outcome, UsedBy)] = &[
     ("`sticky` or single-writer host volumes", Warns, UsedBy::Group(claims_host_volume)),
     ("Connect gateways", Blocks, UsedBy::Group(|group| connects(group).any(|it| it.gateway.is_some()))),
     ("Connect's `transparent_proxy`", Blocks, UsedBy::Group(proxies_transparently)),
-    ("Consul data in templates", Blocks, UsedBy::Task(|task| reads(task, System::Consul))),
-    ("Vault data in templates", Blocks, UsedBy::Task(|task| reads(task, System::Vault))),
-    ("`secret` blocks", Blocks, UsedBy::Task(|task| !task.secrets.is_empty())),
+    ("plugins as the `provider` of a `secret`", Blocks, UsedBy::Task(uses_secrets_plugin)),
     ("CSI plugins", Blocks, UsedBy::Task(|task| task.csi_plugin_config.is_some())),
     ("`device` blocks", Blocks, UsedBy::Task(|task| !task.resources.devices.is_empty())),
     ("`numa` affinity", Blocks, UsedBy::Task(wants_numa)),
@@ -112,8 +108,8 @@ fn proxies_transparently(group: &TaskGroup) -> bool {
     group.services.iter().filter_map(|service| service.proxy()).any(|it| it.transparent_proxy.is_some())
 }
 
-fn reads(task: &Task, system: System) -> bool {
-    task.templates.iter().any(|template| template.parse().is_ok_and(|it| it.systems().contains(&system)))
+fn uses_secrets_plugin(task: &Task) -> bool {
+    task.secrets.iter().any(|secret| !matches!(secret.provider.as_str(), "nomad" | "vault"))
 }
 
 fn wants_numa(task: &Task) -> bool {

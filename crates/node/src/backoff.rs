@@ -6,15 +6,22 @@ const FIRST: Duration = Duration::from_millis(50);
 const LONGEST: Duration = Duration::from_secs(5);
 
 /// Waits that double, with jitter so that nodes that lost the same server do not return together.
-pub(crate) struct Backoff(Duration);
+pub(crate) struct Backoff {
+    next: Duration,
+    longest: Duration,
+}
 
 impl Backoff {
     pub(crate) fn new() -> Self {
-        Self(FIRST)
+        Self::between(FIRST, LONGEST)
+    }
+
+    pub(crate) fn between(first: Duration, longest: Duration) -> Self {
+        Self { next: first.min(longest), longest }
     }
 
     pub(crate) async fn wait(&mut self) {
-        tokio::time::sleep(self.0.mul_f64(rand::random_range(0.5..=1.0))).await;
-        self.0 = (self.0 * 2).min(LONGEST);
+        tokio::time::sleep(self.next.mul_f64(rand::random_range(0.5..=1.0))).await;
+        self.next = self.next.saturating_mul(2).min(self.longest);
     }
 }

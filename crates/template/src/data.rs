@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::net::IpAddr;
 
+use crate::{ConsulQuery, Document, VaultQuery};
+
 /// The answers known so far. It must not block, and must not change during one rendering.
 pub trait DataSource {
     /// `None` if the answer is not known yet.
@@ -38,6 +40,10 @@ pub enum Query {
     File { path: String },
     /// The addresses of the node's interfaces that are up, those of the default route first.
     Addresses,
+    /// Something in Consul. It is answered with a [`Document`].
+    Consul(ConsulQuery),
+    /// Something in Vault. It is answered with a [`Document`].
+    Vault(VaultQuery),
 }
 
 /// The answer to the [`Query`] of the same name.
@@ -50,6 +56,8 @@ pub enum Answer {
     Services(Vec<ServiceName>),
     File(Vec<u8>),
     Addresses(Vec<InterfaceAddress>),
+    /// What Consul or Vault replied.
+    Document(Document),
     /// The query will not be answered, for this reason. The rendering fails where it was asked.
     Refused(String),
 }
@@ -139,6 +147,8 @@ impl fmt::Display for Query {
             Self::Services { scope } => write!(f, "the list of services{scope}"),
             Self::File { path } => write!(f, "file {path:?}"),
             Self::Addresses => f.write_str("the node's network addresses"),
+            Self::Consul(query) => query.fmt(f),
+            Self::Vault(query) => query.fmt(f),
         }
     }
 }

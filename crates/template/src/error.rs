@@ -1,7 +1,7 @@
 //! What can go wrong in a template, and where.
 
 use crate::syntax::Position;
-use crate::{Limit, Query, System};
+use crate::{Limit, Query};
 
 /// A mistake at a place in a template.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -38,8 +38,6 @@ pub enum ErrorKind {
     Denied,
     #[error("Yurta does not offer this: {0}")]
     Unsupported(&'static str),
-    #[error("it reads from {0}, and Yurta has no {0} integration; use nomadVar or nomadService")]
-    NoIntegration(System),
     #[error("cannot read {query}: {reason}")]
     Refused { query: Box<Query>, reason: String },
     #[error(transparent)]

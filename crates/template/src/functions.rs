@@ -3,7 +3,9 @@
 mod builtins;
 mod call;
 mod collections;
+mod consul;
 mod crypto;
+mod documents;
 mod encode;
 mod environment;
 mod escape;
@@ -17,6 +19,7 @@ mod sockaddr;
 mod sources;
 mod strings;
 mod times;
+mod vault;
 mod versions;
 mod words;
 
@@ -40,6 +43,7 @@ use crate::{ErrorKind, System};
 const PLAIN: &[&[Function]] = &[
     builtins::PLAIN,
     collections::PLAIN,
+    consul::PLAIN,
     crypto::PLAIN,
     encode::PLAIN,
     environment::PLAIN,
@@ -50,6 +54,7 @@ const PLAIN: &[&[Function]] = &[
     sources::PLAIN,
     strings::PLAIN,
     times::PLAIN,
+    vault::PLAIN,
 ];
 
 /// Sprig's functions, by their names without the prefix.

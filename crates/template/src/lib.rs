@@ -15,6 +15,7 @@ mod execute;
 mod functions;
 mod go;
 mod members;
+mod outside;
 mod runtime;
 mod syntax;
 #[cfg(test)]
@@ -31,6 +32,7 @@ pub use data::{
 };
 pub use env_file::{EnvFileError, EnvFileProblem, parse_env};
 pub use error::{Error, ErrorKind};
+pub use outside::{ConsulQuery, ConsulTopic, Document, VaultQuery};
 
 /// The functions that Nomad's `function_denylist` holds by default.
 pub const DEFAULT_DENYLIST: [&str; 3] = ["plugin", "executeTemplate", "writeToFile"];

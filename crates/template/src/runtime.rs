@@ -88,6 +88,11 @@ impl<'a> Runtime<'a> {
         Ok(picked)
     }
 
+    /// Whether empty values have stood in for data, so that what was computed since may be wrong.
+    pub(crate) fn is_guessing(&self) -> bool {
+        !self.missing.borrow().is_empty()
+    }
+
     pub(crate) fn is_denied(&self, function: &str) -> bool {
         self.context.denied.iter().any(|denied| match denied.strip_suffix('*') {
             Some(prefix) => function.starts_with(prefix),

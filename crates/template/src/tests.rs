@@ -5,6 +5,7 @@ mod data;
 mod env_file;
 mod language;
 mod limits;
+mod outside;
 
 use std::collections::{BTreeMap, HashMap};
 

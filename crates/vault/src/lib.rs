@@ -3,10 +3,12 @@
 mod client;
 mod clusters;
 mod error;
+mod secrets;
 mod tls;
 mod tokens;
 
 pub use client::{Client, Method};
 pub use clusters::Clusters;
 pub use error::Error;
+pub use secrets::Mount;
 pub use tokens::{Health, Lease, Login};

@@ -25,12 +25,3 @@ fn a_feature_of_the_job_blocks_every_group() {
 fn a_feature_that_the_work_can_do_without_only_warns() {
     assert!(!unsupported(&job("", r#"network { hostname = "a" }"#, ""))[0].blocks("g"));
 }
-
-#[test]
-fn a_template_blocks_only_if_it_reads_from_another_system() {
-    let reading = |data: &str| {
-        unsupported(&job("", "", &format!("template {{\ndestination = \"a\"\ndata = {data:?}\n}}")))
-    };
-    assert_eq!(reading(r#"{{nomadVar "a"}}"#), []);
-    assert_eq!(reading(r#"{{key "a"}}"#)[0].feature, "Consul data in templates");
-}

@@ -13,7 +13,7 @@ use super::{Alloc, TaskRecord, health, lifecycle};
 use crate::context::Context;
 use crate::os::{blocking, folders};
 use crate::task::{self, events::Event};
-use crate::{attachments, services, store};
+use crate::{attachments, connect, services, store};
 
 /// Runs the allocation, after the `earlier` ones have ended.
 pub(crate) async fn run(alloc: Arc<Alloc>, earlier: Vec<Arc<Alloc>>) {
@@ -22,6 +22,7 @@ pub(crate) async fn run(alloc: Arc<Alloc>, earlier: Vec<Arc<Alloc>>) {
         if let Err(error) = prepare(&alloc, earlier).await {
             fail_setup(&alloc, &error);
         }
+        let _sockets = connect::open_sockets(&alloc).await;
         let runners: Vec<_> = alloc.read().spec.tasks().map(|spec| task::run(alloc.clone(), spec)).collect();
         tokio::select! {
             _ = join_all(runners) => {}

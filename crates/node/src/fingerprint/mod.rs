@@ -33,7 +33,7 @@ const DRIVER_TIMEOUT: Duration = Duration::from_secs(10);
 type Fingerprinter = fn(&AgentConfig, &mut Node) -> Result<(), StartError>;
 
 /// By the names that `fingerprint.allowlist` and `fingerprint.denylist` use.
-const FINGERPRINTERS: [(&str, Fingerprinter); 9] = [
+const FINGERPRINTERS: [(&str, Fingerprinter); 10] = [
     ("arch", architecture),
     ("cgroup", cgroups),
     ("cpu", processor),
@@ -41,6 +41,7 @@ const FINGERPRINTERS: [(&str, Fingerprinter); 9] = [
     ("memory", memory),
     ("network", network::fingerprint),
     ("nomad", versions),
+    ("secrets_plugins", secrets),
     ("signal", signals),
     ("storage", storage),
 ];
@@ -56,7 +57,7 @@ pub(crate) fn describe(config: &AgentConfig, id: NodeId, http_addr: String) -> R
         node_pool: client.node_pool.clone(),
         http_addr,
         tls_enabled: config.tls.http,
-        meta: client.meta.clone(),
+        meta: crate::connect::node_meta().chain(client.meta.clone()).collect(),
         node_resources: NodeResources {
             min_dynamic_port: client.min_dynamic_port,
             max_dynamic_port: client.max_dynamic_port,
@@ -155,6 +156,13 @@ fn versions(_: &AgentConfig, node: &mut Node) -> Result<(), StartError> {
     set(node, "nomad.service_discovery", true);
     set(node, "yurta.version", env!("CARGO_PKG_VERSION"));
     set(node, "unique.advertise.address", node.http_addr.clone());
+    Ok(())
+}
+
+fn secrets(_: &AgentConfig, node: &mut Node) -> Result<(), StartError> {
+    for provider in ["nomad", "vault"] {
+        set(node, &format!("plugins.secrets.{provider}.version"), "1.0.0");
+    }
     Ok(())
 }
 

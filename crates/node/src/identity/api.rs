@@ -5,17 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::io::AsyncWriteExt;
-use tokio::net::{UnixListener, UnixStream};
+use tokio::net::UnixStream;
 use tokio::sync::Semaphore;
-use tokio::task::JoinSet;
-use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::sync::DropGuard;
 use yurta_rpc::{ServerCall, Tunnel};
 
-use crate::backoff::Backoff;
 use crate::context::Context;
 
-/// For one task. Further connections wait to be accepted.
-const MAX_CONNECTIONS: usize = 64;
 /// For all tasks, as each takes one of the 4096 channels to the server.
 static ROOM: Semaphore = Semaphore::const_new(1024);
 /// How long a connection waits for the node to have a server and a channel to spare.
@@ -28,27 +24,8 @@ pub(super) fn serve(
     context: &Arc<Context>,
     listener: std::os::unix::net::UnixListener,
 ) -> io::Result<DropGuard> {
-    let (serving, ended) =
-        (accept(context.clone(), UnixListener::from_std(listener)?), CancellationToken::new());
-    let until_ended = ended.clone().run_until_cancelled_owned(serving);
-    context.workers.spawn(async { until_ended.await.unwrap_or_default() });
-    Ok(ended.drop_guard())
-}
-
-async fn accept(context: Arc<Context>, listener: UnixListener) {
-    let (mut connections, mut backoff) = (JoinSet::new(), Backoff::new());
-    loop {
-        tokio::select! {
-            accepted = listener.accept(), if connections.len() < MAX_CONNECTIONS => match accepted {
-                Ok((stream, _)) => drop(connections.spawn(relay(context.clone(), stream))),
-                Err(error) => {
-                    tracing::warn!("cannot accept a connection to the task API: {error}");
-                    backoff.wait().await;
-                }
-            },
-            Some(_) = connections.join_next() => {}
-        }
-    }
+    let own = context.clone();
+    crate::listener::serve(context, listener, move |stream| relay(own.clone(), stream))
 }
 
 /// An error ends only this connection, and the task sees that for itself.

@@ -31,6 +31,7 @@ impl Runner {
     fn template_environment(&self, spec: &TaskSpec) -> Result<Environment, Demand> {
         let mut given = self.identities.env(spec);
         given.extend(Delivery::new(&self.handle, spec).env());
+        given.extend(self.templates.secrets(spec));
         Environment::of_task(&self.alloc, spec, &given)
             .map_err(|error| Demand::Unrenderable(std::io::Error::other(error).into()))
     }

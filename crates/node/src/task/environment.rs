@@ -8,12 +8,15 @@ use yurta_model::Node;
 use super::interpolate::{Error, Scope};
 use super::variables::{self, Variables};
 use crate::alloc::{Alloc, Spec, TaskSpec};
+use crate::connect;
+use crate::templates::SECRET_PREFIX;
 
 #[derive(Clone)]
 pub(crate) struct Environment {
     pub(crate) vars: Variables,
     /// The same with the host's paths, if the task sees its folders elsewhere.
     on_host: Option<Variables>,
+    secrets: Variables,
     node: Arc<Node>,
     region: String,
 }
@@ -23,6 +26,13 @@ impl Environment {
     pub(super) fn of_task(alloc: &Alloc, task: &TaskSpec, given: &Variables) -> Result<Self, Error> {
         let (context, folders) = (&alloc.context, alloc.folder.of_task(&task.name));
         let mut this = Self::shared(alloc, &task.spec, &task.name);
+        let given: Variables = {
+            let is_secret =
+                |(name, _): &(String, String)| !task.secrets.is_empty() && name.starts_with(SECRET_PREFIX);
+            let (secrets, rest) = given.clone().into_iter().partition(is_secret);
+            this.secrets = secrets;
+            rest
+        };
         let Some(traits) = context.drivers.get(&task.driver).map(|driver| driver.traits()) else {
             return Ok(this);
         };
@@ -31,7 +41,10 @@ impl Environment {
         base.append(&mut this.vars);
         let build = |traits: DriverTraits| {
             let mut scope = Scope::new(&base, &this.node, &this.region);
-            scope.env.to_mut().extend(variables::folders(traits.paths(&folders)));
+            scope.secrets = Some(&this.secrets);
+            let paths = traits.paths(&folders);
+            scope.env.to_mut().extend(connect::variables(context, alloc.id, task, &paths));
+            scope.env.to_mut().extend(variables::folders(paths));
             scope.define(variables::meta(&task.spec.job().merged_meta(task.spec.group(), task)))?;
             let own = task.env.iter().map(|(name, value)| Ok((scope.text(name)?, value.clone())));
             let own = own.collect::<Result<_, _>>()?;
@@ -51,11 +64,14 @@ impl Environment {
         let mut vars = variables::identity(&record.allocation, spec, task, &node.datacenter);
         vars.extend(variables::ports(&record.allocation.allocated_resources, task));
         vars.extend(record.network_env.clone());
-        Self { vars, on_host: None, node, region: alloc.context.region.clone() }
+        vars.extend(connect::upstreams(spec.group()));
+        Self { vars, on_host: None, secrets: Variables::new(), node, region: alloc.context.region.clone() }
     }
 
     pub(super) fn scope(&self) -> Scope<'_> {
-        Scope::new(&self.vars, &self.node, &self.region)
+        let mut scope = Scope::new(&self.vars, &self.node, &self.region);
+        scope.secrets = Some(&self.secrets);
+        scope
     }
 
     /// Fills in `${...}`. What is not set stays as it is written, and so does a text that would grow too large.
@@ -66,7 +82,13 @@ impl Environment {
     /// The environment in which the task's folders have the paths that the agent knows them by.
     pub(crate) fn on_host(&self) -> Self {
         let vars = self.on_host.as_ref().unwrap_or(&self.vars).clone();
-        Self { vars, on_host: None, node: self.node.clone(), region: self.region.clone() }
+        Self {
+            vars,
+            on_host: None,
+            secrets: self.secrets.clone(),
+            node: self.node.clone(),
+            region: self.region.clone(),
+        }
     }
 }
 

@@ -26,6 +26,8 @@ pub(crate) enum Error {
 /// The values that a task's text can name.
 pub(super) struct Scope<'a> {
     pub(super) env: Cow<'a, BTreeMap<String, String>>,
+    /// What `secret` blocks gave, which can be named but is in no environment.
+    pub(super) secrets: Option<&'a BTreeMap<String, String>>,
     node: &'a Node,
     region: &'a str,
     room: usize,
@@ -39,13 +41,13 @@ fn split(text: &str) -> Option<(&str, &str, &str)> {
 }
 
 /// A name as variables spell it, with `_` for each character that they cannot have.
-pub(super) fn clean(name: &str) -> String {
+pub(crate) fn clean(name: &str) -> String {
     name.chars().map(|c| if c.is_ascii_alphanumeric() || c == '.' { c } else { '_' }).collect()
 }
 
 impl<'a> Scope<'a> {
     pub(super) fn new(env: &'a BTreeMap<String, String>, node: &'a Node, region: &'a str) -> Self {
-        Self { env: Cow::Borrowed(env), node, region, room: MAX_ADDED_BYTES }
+        Self { env: Cow::Borrowed(env), secrets: None, node, region, room: MAX_ADDED_BYTES }
     }
 
     fn get(&mut self, name: &str) -> Result<Option<String>, Error> {
@@ -58,7 +60,8 @@ impl<'a> Scope<'a> {
         let of_node =
             if name == "node.region" { Some(self.region.to_owned()) } else { self.node.property(&name) };
         let cleaned = || self.env.get(&clean(&name)).filter(|_| name.starts_with("NOMAD_"));
-        let value = of_node.or_else(|| self.env.get(&name).or_else(cleaned).cloned());
+        let value = of_node
+            .or_else(|| self.env.get(&name).or_else(cleaned).or_else(|| self.secrets?.get(&name)).cloned());
         self.room = self.room.checked_sub(value.as_ref().map_or(0, String::len)).ok_or(Error::TooLarge)?;
         Ok(value)
     }

@@ -16,6 +16,7 @@ mod variables;
 
 pub(crate) use environment::{Environment, group_environment};
 pub(crate) use handle::Handle;
+pub(crate) use interpolate::clean;
 pub(crate) use runner::run;
-pub(crate) use variables::mappings;
 pub(crate) use variables::meta_variable;
+pub(crate) use variables::{address, mappings};

@@ -16,6 +16,7 @@ use super::{Environment, group_environment, launch};
 use crate::alloc::TaskSpec;
 use crate::alloc::folder::Folder;
 use crate::attachments::{self, Attached};
+use crate::connect;
 use crate::credentials::Delivery;
 use crate::os::blocking;
 
@@ -41,7 +42,11 @@ impl Runner {
         let access = || self.identities.access(spec, user.as_deref());
         given.extend(Delivery::new(&self.handle, spec).provide(access).await.map_err(unprepared)?);
         let env = self.environment(spec, &given)?;
+        let secrets = self.templates.read_secrets(spec, &env).await;
+        given.extend(secrets.map_err(|error| Failure(error.event().into(), Outcome::Hopeless))?);
+        let env = if spec.secrets.is_empty() { env } else { self.environment(spec, &given)? };
         self.fetch_artifacts(spec, &env, user.as_deref()).await?;
+        given.extend(connect::provide(&self.handle, spec, &env, access()).await.map_err(unprepared)?);
         if spec.restart_policy.render_templates {
             self.templates.release().await;
         }
@@ -50,6 +55,7 @@ impl Runner {
         let env = self.environment(spec, &given)?;
         self.alloc.update(|record| record.given_env.insert(spec.name.clone(), given));
         let mut launch = launch::describe(&self.alloc, spec, &env).map_err(invalid)?;
+        connect::choose_image(&mut launch);
         let allocation = self.alloc.read().allocation.clone();
         attached
             .apply(&mut launch, &self.alloc.context, &allocation, spec, &|text| env.fill(text))

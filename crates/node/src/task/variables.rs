@@ -78,7 +78,7 @@ pub(crate) fn mappings(networks: &[AllocatedNetwork]) -> Vec<PortMapping> {
         .collect()
 }
 
-fn address(port: &PortMapping) -> String {
+pub(crate) fn address(port: &PortMapping) -> String {
     let PortMapping { host_ip, value, .. } = port;
     if host_ip.contains(':') { format!("[{host_ip}]:{value}") } else { format!("{host_ip}:{value}") }
 }

@@ -11,6 +11,8 @@ pub(crate) enum Error {
     Template { template: String, cause: Box<Cause> },
     #[error("Template failed to read environment variables: {template}: {cause}")]
     Env { template: String, cause: yurta_template::EnvFileError },
+    #[error("Cannot read the secret {name:?}: {reason}")]
+    Secret { name: String, reason: String },
     #[error("Template failed: {0}")]
     Io(#[from] std::io::Error),
 }

@@ -10,13 +10,14 @@ use yurta_rpc::DataQuery;
 use yurta_template::{Answer, Query, Scope};
 
 use super::files::Files;
-use super::local;
 use super::watches::{self, Key, Share};
+use super::{Phase, consul, local, vault};
 use crate::alloc::TaskSpec;
+use crate::credentials::Offer;
 use crate::task::Handle;
 
 /// What is known of a query.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub(super) struct Reading {
     pub(super) answer: Option<Answer>,
     /// Why there is no answer, or no newer one.
@@ -26,6 +27,33 @@ pub(super) struct Reading {
 impl Reading {
     pub(super) fn of(answer: Answer) -> Self {
         Self { answer: Some(answer), trouble: None }
+    }
+
+    /// Says why nothing newer is known, and leaves the answer standing.
+    pub(super) fn excuse(sender: &watch::Sender<Self>, trouble: impl ToString) {
+        let trouble = trouble.to_string();
+        sender.send_if_modified(|reading| reading.trouble.replace(trouble) != reading.trouble);
+    }
+
+    /// Wakes the listeners only if it differs.
+    pub(super) fn publish(self, sender: &watch::Sender<Self>) {
+        sender.send_if_modified(|reading| std::mem::replace(reading, self) != *reading);
+    }
+}
+
+/// Runs `work` on each offer of a token, until the next one.
+pub(super) async fn with_each<F: Future>(mut offers: watch::Receiver<Offer>, work: impl Fn(Offer) -> F) {
+    loop {
+        let offer = offers.borrow_and_update().clone();
+        let working = async {
+            work(offer.clone()).await;
+            std::future::pending().await
+        };
+        tokio::select! {
+            biased;
+            is_last = async { offers.wait_for(|next| *next != offer).await.is_err() } => if is_last { return },
+            () = working => {}
+        }
     }
 }
 
@@ -40,6 +68,7 @@ struct Feed {
 pub(super) struct Asker<'a> {
     pub(super) task: &'a Handle,
     pub(super) spec: &'a TaskSpec,
+    pub(super) phase: Phase,
     /// The files that its own templates write.
     pub(super) destinations: &'a [PathBuf],
 }
@@ -89,6 +118,15 @@ impl Feeds {
         self.0.values().any(|feed| feed.answer.is_none())
     }
 
+    /// The answers of Consul and Vault that stand only because no newer can be had.
+    pub(super) fn stale(&self) -> BTreeSet<&Query> {
+        let troubled = self.0.iter().filter(|(_, feed)| feed.reading.borrow().trouble.is_some());
+        troubled
+            .map(|(query, _)| query)
+            .filter(|it| matches!(it, Query::Consul(_) | Query::Vault(_)))
+            .collect()
+    }
+
     /// A query that is waited for, with the reason if one is known.
     pub(super) fn describe(&self, query: &Query) -> String {
         match self.0.get(query).and_then(|feed| feed.reading.borrow().trouble.clone()) {
@@ -119,9 +157,33 @@ impl Asker<'_> {
             Query::Services { scope } => watched(self.of_services(scope, DataQuery::Services)),
             Query::File { path } => (self.file(&path), None),
             Query::Addresses => fixed(local::addresses()),
+            Query::Consul(query) => {
+                (self.spawn(|to| consul::follow(self.task.clone(), self.spec.clone(), query, to)), None)
+            }
+            Query::Vault(query) => {
+                let (task, spec) = (self.task.clone(), self.spec.clone());
+                (self.spawn(|to| vault::follow(task, spec, self.phase, query, to)), None)
+            }
         };
         reading.mark_changed();
         Feed { reading, answer: None, _share: share }
+    }
+
+    /// Runs `follow` for as long as its readings are listened to.
+    fn spawn<F>(&self, follow: impl FnOnce(watch::Sender<Reading>) -> F) -> watch::Receiver<Reading>
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        let (sender, reading) = watch::channel(Reading::default());
+        let following = follow(sender.clone());
+        self.task.alloc.context.workers.spawn(async move {
+            tokio::select! {
+                biased;
+                () = sender.closed() => {}
+                () = following => {}
+            }
+        });
+        reading
     }
 
     fn namespace(&self) -> String {

@@ -4,15 +4,19 @@
 //! and when to tell the task. What each template last gave is on disk, with whether the task has been told, so a
 //! change is acted on whether it came from data, from an edit, or while no agent ran.
 
+mod consul;
 mod error;
 mod feeds;
 mod files;
+mod lease;
 mod local;
 mod memory;
 mod modes;
 mod renderer;
+mod secrets;
 mod session;
 mod timing;
+mod vault;
 mod watches;
 
 use std::collections::BTreeMap;
@@ -24,6 +28,7 @@ use yurta_model::TaskEvent;
 
 pub(crate) use error::Error;
 pub(crate) use files::Files;
+pub(crate) use secrets::SECRET_PREFIX;
 pub(crate) use watches::Watches;
 
 use crate::alloc::TaskSpec;
@@ -70,6 +75,8 @@ pub(crate) struct Templates {
     renderer: Arc<Mutex<Option<Renderer>>>,
     feeds: tokio::sync::Mutex<Feeds>,
     is_released: AtomicBool,
+    /// The values of its `secret` blocks, once they have been read.
+    secrets: Mutex<Option<Env>>,
 }
 
 impl Templates {
@@ -79,6 +86,7 @@ impl Templates {
             renderer: Arc::default(),
             feeds: tokio::sync::Mutex::default(),
             is_released: false.into(),
+            secrets: Mutex::default(),
         }
     }
 

@@ -1,6 +1,5 @@
 //! Drives a task's templates under one spec and environment: to a start, or beside a run.
 
-use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering;
@@ -23,7 +22,7 @@ use crate::task::Handle;
 use crate::task::events::told;
 
 /// How long an answer may take before it counts as missing.
-const PATIENCE: Duration = Duration::from_secs(2);
+pub(super) const PATIENCE: Duration = Duration::from_secs(2);
 /// How many missing things an event names.
 const MAX_NAMED: usize = 3;
 
@@ -39,7 +38,7 @@ pub(super) struct Session<'a> {
     /// When to say what is missing.
     complain_at: Option<Instant>,
     /// What was last said to be missing.
-    complaint: String,
+    complaint: Option<String>,
 }
 
 impl<'a> Session<'a> {
@@ -60,7 +59,7 @@ impl<'a> Session<'a> {
             destinations: blocks.iter().map(|block| block.destination.clone()).collect(),
             states: Vec::new(),
             complain_at: None,
-            complaint: String::new(),
+            complaint: None,
         };
         if of.is_released.load(Ordering::Relaxed) {
             session.with_renderer(Renderer::forget).await?;
@@ -99,11 +98,10 @@ impl<'a> Session<'a> {
         let (answers, phase) = (self.feeds.answers(), self.phase);
         self.states = self.with_renderer(move |it| it.render(&chosen, &answers, phase)).await?;
         let wanted = self.states.iter().flat_map(|state| &state.used).collect();
-        self.feeds
-            .keep(&wanted, &Asker { task: self.task, spec: self.spec, destinations: &self.destinations });
-        if self.is_complete() {
-            (self.complain_at, self.complaint) = (None, String::new());
-        }
+        self.feeds.keep(
+            &wanted,
+            &Asker { task: self.task, spec: self.spec, phase, destinations: &self.destinations },
+        );
         Ok(())
     }
 
@@ -113,8 +111,10 @@ impl<'a> Session<'a> {
 
     /// Waits for news or for `deadline`, or until it has said what is missing, and then tells whether it did.
     async fn wait(&mut self, deadline: Option<Instant>) -> bool {
-        if !self.is_complete() && self.missing() != self.complaint {
-            self.complain_at.get_or_insert_with(|| Instant::now() + PATIENCE);
+        match self.grievance() {
+            None => (self.complain_at, self.complaint) = (None, None),
+            same if same == self.complaint => self.complain_at = None,
+            Some(_) => self.complain_at = self.complain_at.or(Some(Instant::now() + PATIENCE)),
         }
         tokio::select! {
             biased;
@@ -122,18 +122,22 @@ impl<'a> Session<'a> {
             () = until(deadline) => return false,
             () = self.feeds.changed() => return false,
         }
-        (self.complain_at, self.complaint) = (None, self.missing());
-        self.task.log(told("Template", "message", &self.complaint));
+        (self.complain_at, self.complaint) = (None, self.grievance());
+        self.complaint.iter().for_each(|text| self.task.log(told("Template", "message", text)));
         true
     }
 
-    fn missing(&self) -> String {
-        let all: BTreeSet<_> = self.states.iter().flat_map(|state| &state.missing).collect();
+    /// What is missing, or else what may be out of date.
+    fn grievance(&self) -> Option<String> {
+        let (label, all) = match self.is_complete() {
+            true => ("Cannot refresh", self.feeds.stale()),
+            false => ("Missing", self.states.iter().flat_map(|state| &state.missing).collect()),
+        };
         let named: Vec<_> = all.iter().take(MAX_NAMED).map(|query| self.feeds.describe(query)).collect();
-        match all.len() - named.len() {
-            0 => format!("Missing: {}", named.join(", ")),
-            more => format!("Missing: {}, and {more} more", named.join(", ")),
-        }
+        (!all.is_empty()).then(|| match all.len() - named.len() {
+            0 => format!("{label}: {}", named.join(", ")),
+            more => format!("{label}: {}, and {more} more", named.join(", ")),
+        })
     }
 
     /// Waits until the task can start, and gives its variables. Data that has gone missing does not keep a

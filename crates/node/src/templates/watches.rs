@@ -51,11 +51,12 @@ impl Shared {
 pub(crate) struct Watches {
     open: Mutex<HashMap<Key, Arc<Shared>>>,
     room: Semaphore,
+    pub(super) of_consul: super::consul::Watches,
 }
 
 impl Default for Watches {
     fn default() -> Self {
-        Self { open: Mutex::default(), room: Semaphore::new(MAX_WATCHES) }
+        Self { open: Mutex::default(), room: Semaphore::new(MAX_WATCHES), of_consul: Mutex::default() }
     }
 }
 

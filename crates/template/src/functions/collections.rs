@@ -110,11 +110,14 @@ fn group(call: &Call<'_>, elements: &[Value], memberships: impl Fn(&Value) -> Me
 
 fn by_key(element: &Value) -> Memberships {
     let (key, value) = pair(element)?;
+    let fields = match element {
+        Value::Record(record) => record.fields.clone(),
+        _ => vec![("Key", Value::Nil), ("Value", value)],
+    };
     let member = |rest: &str| {
-        Value::record(
-            RecordKind::Plain("*dependency.KeyPair"),
-            [("Key", rest.into()), ("Value", value.clone())],
-        )
+        let fields =
+            fields.iter().map(|(name, it)| (*name, if *name == "Key" { rest.into() } else { it.clone() }));
+        Value::record(RecordKind::Plain("*dependency.KeyPair"), Vec::from_iter(fields))
     };
     let nested = key.split_once('/').filter(|(_, rest)| !rest.is_empty());
     Ok(Vec::from_iter(nested.map(|(top, rest)| (top.into(), member(rest)))))

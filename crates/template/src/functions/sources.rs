@@ -4,10 +4,10 @@ use std::rc::Rc;
 
 use aws_lc_rs::digest::{SHA256, digest};
 
-use super::{Call, Function, MANY, Reads, function};
+use super::{Call, Function, function};
 use crate::error::{Fallible, invalid};
 use crate::value::{RecordKind, Value};
-use crate::{Answer, ErrorKind, Instance, Query, Scope, System, members};
+use crate::{Answer, Instance, Query, Scope, members};
 
 pub(super) const PLAIN: &[Function] = &[
     function("nomadVar", 1..=1, variable),
@@ -21,15 +21,6 @@ pub(super) const PLAIN: &[Function] = &[
     function("nomadService", 1..=3, service),
     function("nomadServices", 0..=1, services),
     function("file", 1..=1, file),
-    function(
-        "caLeaf caRoots connect datacenters exportedServices importedServices key keyExists keyOrDefault ls \
-         node nodes partitions peerings safeLs safeTree service services tree",
-        0..=MANY,
-        |_| Err(ErrorKind::NoIntegration(System::Consul)),
-    )
-    .reading(Reads::System(System::Consul)),
-    function("pkiCert secret secrets", 0..=MANY, |_| Err(ErrorKind::NoIntegration(System::Vault)))
-        .reading(Reads::System(System::Vault)),
 ];
 
 fn present(text: &str) -> Option<String> {

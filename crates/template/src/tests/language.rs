@@ -80,8 +80,9 @@ fn an_error_names_its_place_and_cause() {
         (r#"{{ range nomadService "web" }}{{ .Adress }}{{ end }}"#, "did you mean `Address`?"),
         (r#"{{ template "x" }}"#, "template \"x\" is not defined"),
         (r#"{{ mustEnv "X" }}"#, "variable X is empty"),
-        (r#"{{ key "a" }}"#, "no Consul integration"),
-        (r#"{{ secret "a" }}"#, "no Vault integration"),
+        (r#"{{ service "web|well" }}"#, "\"well\" is no state of health"),
+        (r#"{{ key "a?dc=b" }}"#, "takes only ns, partition"),
+        (r#"{{ secret "a" "b" }}"#, "argument 2 must have the form key=value"),
         (r#"{{ sprig_genCA "a" 1 }}"#, "cannot make keys or certificates"),
         (r#"{{ plugin "a" }}"#, "cannot run programs"),
     ] {

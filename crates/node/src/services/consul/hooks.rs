@@ -3,18 +3,18 @@
 use yurta_consul::Registration;
 use yurta_job::Service;
 
-use crate::alloc::{Alloc, Spec};
+use crate::alloc::Alloc;
+use crate::connect::{self, Site};
 
 /// Completes the registration of a service that has a `connect` block. An error leaves the service out.
 pub(super) fn connect(
-    _alloc: &Alloc,
-    _spec: &Spec,
+    alloc: &Alloc,
     service: &Service,
-    _fill: &dyn Fn(&str) -> String,
+    fill: &dyn Fn(&str) -> String,
     registration: &mut Registration,
 ) -> Result<(), String> {
-    if service.connect.as_ref().is_some_and(|connect| connect.native) {
-        registration.connect = Some(serde_json::json!({"Native": true}));
-    }
+    let allocation = alloc.read().allocation.clone();
+    registration.connect =
+        connect::registration(service, &Site { allocation: &allocation, id: &registration.id, fill })?;
     Ok(())
 }

@@ -76,7 +76,7 @@ impl Plan {
         let registrar =
             registrar.ok_or_else(|| format!("this node has no `consul` block named {cluster:?}"))?;
         let mut written = registration::of(owner, service, instance).map_err(|error| error.to_string())?;
-        hooks::connect(alloc, spec, service, owner.fill, &mut written)?;
+        hooks::connect(alloc, service, owner.fill, &mut written)?;
 
         let mut offers = credentials::consul_of_service(alloc, service);
         let offer = offers.borrow_and_update().clone();
