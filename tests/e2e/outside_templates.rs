@@ -174,7 +174,9 @@ fn secret_blocks_fill_in_fields_and_are_no_variables() {
 #[test]
 fn a_task_without_a_vault_block_says_why_it_waits() {
     let agent = eager().start();
-    submit(&agent, r#"{{ secret "kv/app" }}"#, "");
+    let job = service("app", &task("main", IDLE, &template(r#"{{ secret "kv/app" }}"#, "local/out", "")));
+    let said = agent.cli_with(&["job", "run", "-detach", "-"], &job);
+    assert!((said.stdout + &said.stderr).contains("unless the task gets a `vault` block"));
     let alloc = agent.wait_alloc("app", "pending");
     wait_story(&agent, &alloc, r#"Missing: Vault secret "kv/app" (the task has no `vault` block)"#);
 }

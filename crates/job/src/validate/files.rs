@@ -1,5 +1,7 @@
 //! Rules for what is written or mounted into a task's folder.
 
+use yurta_template::System;
+
 use super::At;
 use super::group::Surroundings;
 use crate::path::quoted;
@@ -12,7 +14,7 @@ const LOCAL_FOLDER: usize = 2;
 pub(super) fn check(task: &Task, around: &Surroundings<'_>, at: &At<'_>) {
     at.each("Artifacts", &task.artifacts).for_each(|(artifact, at)| check_artifact(artifact, &at));
     at.distinct("Templates", &task.templates, "destination", |template| &template.dest_path);
-    at.each("Templates", &task.templates).for_each(|(template, at)| check_template(template, &at));
+    at.each("Templates", &task.templates).for_each(|(template, at)| check_template(template, task, &at));
     if let Some(payload) = &task.dispatch_payload {
         check_destination(&payload.file, LOCAL_FOLDER, &at.field("DispatchPayload").field("File"));
     }
@@ -50,7 +52,7 @@ fn is_checksum(checksum: &str) -> bool {
     is_whole && digest.bytes().all(|digit| digit.is_ascii_hexdigit())
 }
 
-fn check_template(template: &Template, at: &At<'_>) {
+fn check_template(template: &Template, task: &Task, at: &At<'_>) {
     at.require(
         !template.source_path.is_empty() || !template.embedded_tmpl.is_empty(),
         "needs `data` or a `source`",
@@ -62,9 +64,15 @@ fn check_template(template: &Template, at: &At<'_>) {
     let message = format_args!("must be an octal mode such as \"644\", but is {}", quoted(&template.perms));
     at.field("Perms").require(is_mode, message);
     at.field("VaultGrace").warn_if(!template.vault_grace.is_zero(), "is deprecated and has no effect");
-    if let Err(mistake) = template.parse() {
-        at.field("EmbeddedTmpl")
-            .warn_if(true, format_args!("cannot be rendered, so the task will fail: {mistake}"));
+    let text = at.field("EmbeddedTmpl");
+    match template.parse() {
+        Err(mistake) => {
+            text.warn_if(true, format_args!("cannot be rendered, so the task will fail: {mistake}"))
+        }
+        Ok(parsed) => text.warn_if(
+            task.vault.is_none() && parsed.systems().contains(&System::Vault),
+            "reads from Vault, and will wait for ever unless the task gets a `vault` block",
+        ),
     }
     match template.change_mode {
         ChangeMode::Signal => {
