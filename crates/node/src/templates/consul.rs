@@ -46,7 +46,7 @@ pub(super) async fn follow(task: Handle, spec: TaskSpec, mut query: ConsulQuery,
         return Reading::excuse(&to, format!("this node has no `consul` block named {cluster:?}"));
     };
     let namespace = query.parameters.remove("ns").or_else(|| {
-        let named =
+        let mut named =
             block.map(|block| &block.namespace).into_iter().chain([&spec.spec.job().consul_namespace]);
         named.find(|name| !name.is_empty()).cloned()
     });
