@@ -7,7 +7,7 @@ use yurta_testkit::{Consul, IDLE, Signal, free_port, service, task, text, wait_u
 
 use crate::network::{Lab, shell};
 
-fn group(name: &str, proxy: &str, script: &str) -> String {
+fn group(name: &str, proxy: &str, flags: &str, script: &str) -> String {
     let mesh = format!(
         r#"network {{
   mode = "bridge"
@@ -25,7 +25,7 @@ service {{
       driver = "raw_exec"
       config {{
         command = "consul"
-        args    = ["connect", "proxy"]
+        args    = ["connect", "proxy", {flags}]
       }}
     }}
   }}
@@ -52,15 +52,17 @@ fn one_task_reaches_another_through_their_sidecars() {
         &json!({"SourceName": "web", "DestinationName": "count-api", "Action": "allow"}),
     );
 
+    // Left to its registration, this proxy would listen on the node's address, which is not in its network.
     agent.submit(&group(
         "count-api",
         "",
+        r#""-service=count-api", "-service-addr=127.0.0.1:9001", "-listen=:${NOMAD_PORT_connect_proxy_count_api}""#,
         "echo hello > local/page; exec busybox httpd -f -p 127.0.0.1:9001 -h local",
     ));
     let upstream = "upstreams {\ndestination_name = \"count-api\"\nlocal_bind_port = 5000\n}";
     let fetch =
         "until busybox wget -q -O local/got http://$NOMAD_UPSTREAM_ADDR_count_api/page; do sleep 0.2; done";
-    agent.submit(&group("web", upstream, &format!("{fetch}; {IDLE}")));
+    agent.submit(&group("web", upstream, "", &format!("{fetch}; {IDLE}")));
     let (api, web) = (agent.wait_alloc("count-api", "running"), agent.wait_alloc("web", "running"));
     agent.wait_file(&web, "main/local/got", "hello\n");
 
