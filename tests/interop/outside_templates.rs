@@ -64,17 +64,17 @@ fn templates_follow_consuls_keys_and_catalog() {
     agent.wait_file(&alloc, "main/local/web", "2");
 }
 
-fn beside(vault: &Vault) -> Agent {
+fn beside(vault: &Vault, period: &str) -> Agent {
     let agent = crate::agent().config(&vault.config()).config(EAGER).start();
     agent.wait_for_node();
-    vault.trust(&agent, "1h");
+    vault.trust(&agent, period);
     agent
 }
 
 #[test]
-fn templates_follow_both_kinds_of_kv_and_get_certificates() {
+fn templates_follow_both_kinds_of_kv_and_keep_a_certificate_under_a_new_token() {
     let vault = Vault::start();
-    let agent = beside(&vault);
+    let agent = beside(&vault, "6s");
     vault.write("sys/mounts/old", &json!({"type": "kv"}));
     vault.write("sys/mounts/pki", &json!({"type": "pki"}));
     vault.write("pki/root/generate/internal", &json!({"common_name": "test", "key_type": "ec"}));
@@ -88,10 +88,13 @@ fn templates_follow_both_kinds_of_kv_and_get_certificates() {
         {{- " " }}{{ (secret "secret/data/app?version=1").Data.data.value }} {{ secrets "secret" }} {{ secrets "old/none" }}"#;
     let pki =
         r#"{{ with pkiCert "pki/issue/app" "common_name=a.test" "ttl=1h" }}{{ .Cert }}{{ .Key }}{{ end }}"#;
-    let alloc = launch(&agent, "vault {}", &[("kv", kv), ("pki", pki)]);
+    let alloc = launch(&agent, "vault {\nchange_mode = \"noop\"\n}", &[("kv", kv), ("pki", pki)]);
     agent.wait_file(&alloc, "main/local/kv", "one one one [app] []");
     let certificate = agent.cat(&alloc, "main/local/pki");
     assert!(certificate.contains("BEGIN CERTIFICATE") && certificate.contains("PRIVATE KEY"));
+    let token =
+        std::fs::read_to_string(agent.dir().join(format!("data/alloc/{alloc}/main/secrets/vault_token")));
+    vault.write("auth/token/revoke", &json!({"token": token.unwrap()}));
     set("two");
     agent.wait_file(&alloc, "main/local/kv", "two two one [app] []");
     assert_eq!(agent.cat(&alloc, "main/local/pki"), certificate);
@@ -100,7 +103,7 @@ fn templates_follow_both_kinds_of_kv_and_get_certificates() {
 #[test]
 fn a_leased_secret_is_renewed_and_is_replaced_at_its_greatest_age() {
     let (consul, vault) = (Consul::real(), Vault::start());
-    let agent = beside(&vault);
+    let agent = beside(&vault, "1h");
     vault.write("sys/mounts/consul", &json!({"type": "consul"}));
     vault.write("consul/config/access", &json!({"address": consul.address, "token": Consul::ROOT_TOKEN}));
     vault.write(

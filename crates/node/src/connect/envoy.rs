@@ -176,3 +176,18 @@ impl Proxy<'_> {
         )))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_default_image_gets_the_version_that_consul_named() {
+        let (_, image) = node_meta().find(|(key, _)| key == "connect.sidecar_image").unwrap();
+        let mut launch = TaskLaunch::default();
+        launch.config.insert("image".into(), image.into());
+        launch.env.insert(VERSION.into(), "1.31.2".into());
+        choose_image(&mut launch);
+        assert_eq!(launch.config["image"], "docker.io/envoyproxy/envoy:v1.31.2");
+    }
+}
