@@ -8,9 +8,7 @@ use yurta_testkit::{Consul, IDLE, service, task};
 fn a_native_task_is_registered_as_such_and_told_where_consul_is() {
     let consul = Consul::fake();
     consul.answer(|request| {
-        let token =
-            json!({"AccessorID": request.json()["AccessorID"].as_str().unwrap_or("a"), "SecretID": "s"});
-        (request.path == "/v1/acl/token").then(|| Reply::json(&token))
+        request.path.starts_with("/v1/acl/").then(|| Reply::new(401, "ACL support disabled"))
     });
     let agent = crate::agent().config(&consul.config()).start();
     let mesh = "network {\nport \"http\" {}\n}\nservice {\nname = \"api\"\nport = \"http\"\nconnect {\nnative = true\n}\n}\n";
