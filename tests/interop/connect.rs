@@ -62,7 +62,12 @@ fn one_task_reaches_another_through_their_sidecars() {
     let upstream = "upstreams {\ndestination_name = \"count-api\"\nlocal_bind_port = 5000\n}";
     let fetch =
         "until busybox wget -q -O local/got http://$NOMAD_UPSTREAM_ADDR_count_api/page; do sleep 0.2; done";
-    agent.submit(&group("web", upstream, "", &format!("{fetch}; {IDLE}")));
+    agent.submit(&group(
+        "web",
+        upstream,
+        r#""-proxy-id=${NOMAD_CONNECT_PROXY_ID}""#,
+        &format!("{fetch}; {IDLE}"),
+    ));
     let (api, web) = (agent.wait_alloc("count-api", "running"), agent.wait_alloc("web", "running"));
     agent.wait_file(&web, "main/local/got", "hello\n");
 

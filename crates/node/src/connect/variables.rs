@@ -43,8 +43,7 @@ pub(crate) fn variables(context: &Context, alloc: AllocId, task: &TaskSpec, path
         variables.extend([
             (format!("NOMAD_ENVOY_ADMIN_ADDR_{name}"), admin),
             (format!("NOMAD_ENVOY_READY_ADDR_{name}"), ready),
-            // Consul's own proxy reads this.
-            ("CONNECT_PROXY_ID".into(), envoy::proxy_id(alloc, group, service)),
+            ("NOMAD_CONNECT_PROXY_ID".into(), envoy::proxy_id(alloc, group, service)),
         ]);
     }
     variables
