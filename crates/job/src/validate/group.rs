@@ -33,8 +33,6 @@ pub(super) fn check(group: &TaskGroup, job: &Job, context: &Context, at: &At<'_>
     at.field("Name").require(!group.name.contains('\0'), "must not contain a null character");
     at.field("Count")
         .require(job.kind != JobKind::System || group.count <= 1, "must be 0 or 1 in a system job");
-    let is_surplus = job.kind == JobKind::Sysbatch && group.count > 1;
-    at.field("Count").warn_if(is_surplus, "is taken as 1, since a sysbatch job runs once on each node");
     at.field("EphemeralDisk").field("SizeMB").at_least(group.ephemeral_disk.size_mb, 10);
     group.shutdown_delay.into_iter().for_each(|delay| at.field("ShutdownDelay").not_negative(delay));
     placement::check(&group.constraints, &group.affinities, &group.spreads, job.kind, at);

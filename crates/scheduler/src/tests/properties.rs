@@ -83,7 +83,7 @@ fn evaluate_and_check_system(cluster: &mut Cluster) {
     check_nodes(cluster);
     let live = cluster.live();
     let own = live.iter().filter(|alloc| alloc.job_id == "web");
-    assert!(all_differ(own.map(|alloc| (&alloc.task_group, alloc.node_id))), "a node runs a group twice");
+    assert!(all_differ(own.map(|alloc| (&alloc.name, alloc.node_id))), "a node runs a group twice");
 }
 
 fn racked_node(number: u128) -> Node {

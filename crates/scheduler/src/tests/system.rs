@@ -145,3 +145,11 @@ fn a_sysbatch_version_has_one_try_on_each_node() {
     cluster.run(&sysbatch().release("next"));
     assert_eq!(versions(&cluster), [1, 1, 1]);
 }
+
+#[test]
+fn a_sysbatch_count_holds_for_each_node() {
+    let mut cluster = Cluster::running(2, &sysbatch().with(|group| group.count = 3));
+    assert_eq!(cluster.per_node(), [3, 3]);
+    cluster.run(&sysbatch().with(|group| group.count = 2).release("next"));
+    assert_eq!(cluster.layout(), [(0, 1), (0, 1), (1, 1), (1, 1)]);
+}

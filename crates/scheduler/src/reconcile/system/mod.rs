@@ -126,11 +126,11 @@ impl<'a> Sweep<'a> {
     fn fill(&mut self, group: &'a TaskGroup, gate: Gate, vacancies: &[Vacancy<'a>]) {
         let fallback = self.last_stable(&group.name).filter(|_| gate.holds_back());
         let fallback_rules = fallback.map(|(version, group)| Rules::new(&version.spec, group));
-        for &Vacancy { node, previous } in vacancies {
+        for &Vacancy { node, index, previous } in vacancies {
             if fallback_rules.as_ref().is_some_and(|rules| !suits(rules, node)) {
                 continue;
             }
-            let mut request = Request { previous, ..self.request(group, gate, node.id) };
+            let mut request = Request { index, previous, ..self.request(group, gate, node.id) };
             if let Some((version, group)) = fallback {
                 request = Request { version, group, deployment: None, ..request };
             }

@@ -61,8 +61,13 @@ impl<'a> Sweep<'a> {
         let alloc: &'a Allocation = upgrade.alloc;
         if upgrade.effect() == Effect::Replace {
             let (previous, ends_previous) = (Some(alloc), Some(Ending::Updated));
-            let request =
-                Request { previous, ends_previous, canary, ..self.request(group, gate, alloc.node_id) };
+            let request = Request {
+                index: alloc.name_index(),
+                previous,
+                ends_previous,
+                canary,
+                ..self.request(group, gate, alloc.node_id)
+            };
             self.intent.requests.push(request);
         } else {
             self.intent.in_place.push((alloc.id, gate.joinable()));

@@ -10,6 +10,9 @@ use super::{Sweep, suits};
 use crate::reconcile::{Ending, Upgrade, is_lost};
 use crate::rules::Rules;
 
+/// More than a node runs at once. It keeps a huge `count` from being multiplied by the number of nodes.
+const MOST_PER_NODE: usize = 1024;
+
 #[derive(Default)]
 pub(super) struct Survey<'a> {
     /// Live allocations of the current version.
@@ -21,10 +24,11 @@ pub(super) struct Survey<'a> {
     pub left_alone: u32,
 }
 
-/// A node that suits the group and runs none of it.
+/// A place on a node that suits the group. Only a sysbatch job can have more than one on each.
 #[derive(Clone, Copy)]
 pub(super) struct Vacancy<'a> {
     pub node: &'a Node,
+    pub index: u32,
     /// The last allocation that it had.
     pub previous: Option<&'a Allocation>,
 }
@@ -41,7 +45,8 @@ impl<'a> Sweep<'a> {
         allocs.sort_by_key(|alloc| (alloc.is_terminal(), Reverse(alloc.create_index)));
         let (mut survey, mut latest) = (Survey::default(), HashMap::new());
         for alloc in allocs {
-            if latest.contains_key(&alloc.node_id) {
+            let seat = (alloc.node_id, alloc.name_index());
+            if latest.contains_key(&seat) {
                 if !alloc.is_terminal() {
                     self.dismiss(group, rules, alloc, Ending::NotNeeded);
                 }
@@ -52,13 +57,14 @@ impl<'a> Sweep<'a> {
                 false => self.keep(group, rules, alloc, &mut survey),
             };
             survey.left_alone += u32::from(is_filled && alloc.is_terminal());
-            latest.insert(alloc.node_id, (alloc, is_filled));
+            latest.insert(seat, (alloc, is_filled));
         }
-        for node in self.state.nodes().values().filter(|_| group.count > 0) {
-            let latest = latest.get(&node.id).copied();
-            if latest.is_none_or(|(_, is_filled)| !is_filled) && suits(rules, node) {
-                survey.vacancies.push(Vacancy { node, previous: latest.map(|(alloc, _)| alloc) });
-            }
+        for node in self.state.nodes().values().filter(|node| suits(rules, node)) {
+            let vacancy = |index| match latest.get(&(node.id, index)) {
+                Some((_, true)) => None,
+                last => Some(Vacancy { node, index, previous: last.map(|(alloc, _)| *alloc) }),
+            };
+            survey.vacancies.extend((0..group.count).filter_map(vacancy).take(MOST_PER_NODE));
         }
         survey
     }
@@ -84,7 +90,7 @@ impl<'a> Sweep<'a> {
         let ending = match node {
             None => Ending::Lost,
             Some(_) if alloc.desired_transition.migrate == Some(true) => Ending::Migrated,
-            Some(node) if group.count == 0 || !rules.lets_stay(node) => Ending::NotNeeded,
+            Some(node) if alloc.name_index() >= group.count || !rules.lets_stay(node) => Ending::NotNeeded,
             Some(node)
                 if node.status != NodeStatus::Ready || alloc.client_status == ClientStatus::Unknown =>
             {
