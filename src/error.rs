@@ -21,9 +21,11 @@ pub(crate) enum Error {
     TemporaryFolder(io::Error),
     #[error("cannot start the server: {0}")]
     Server(#[from] yurta_server::StartError),
+    #[error("no server of `start_join` could be joined: {0}. `retry_join` would keep trying")]
+    Join(String),
     #[error("cannot start the node: {0}")]
     Node(#[from] yurta_node::StartError),
-    #[error("the server has stopped: {0}")]
+    #[error(transparent)]
     Fatal(#[from] yurta_server::Fatal),
     #[error(transparent)]
     Tls(#[from] yurta_tls::Error),

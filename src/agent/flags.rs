@@ -48,9 +48,18 @@ pub(crate) struct Flags {
     /// The servers that a node connects to, separated by commas
     #[arg(long, value_name = "ADDRESSES", value_delimiter = ',')]
     servers: Vec<String>,
-    /// One more server that a node connects to; may be repeated
+    /// A server to join, which is tried until it answers; may be repeated
     #[arg(long, value_name = "ADDRESS")]
     retry_join: Vec<String>,
+    /// How often a server tries again before it exits [default: for ever]
+    #[arg(long, value_name = "COUNT")]
+    retry_max: Option<u64>,
+    /// The longest pause between those attempts [default: 30s]
+    #[arg(long, value_name = "DURATION")]
+    retry_interval: Option<yurta_job::Duration>,
+    /// A server that this server must reach in order to start; may be repeated
+    #[arg(long, value_name = "ADDRESS")]
+    join: Vec<String>,
     /// Where a node keeps its own records
     #[arg(long, value_name = "PATH")]
     state_dir: Option<PathBuf>,
@@ -101,6 +110,9 @@ impl Flags {
             bootstrap_expect: self.bootstrap_expect,
             servers: self.servers,
             retry_join: self.retry_join,
+            start_join: self.join,
+            retry_max: self.retry_max,
+            retry_interval: self.retry_interval.map(yurta_job::Duration::to_std),
             state_dir: self.state_dir,
             alloc_dir: self.alloc_dir,
             node_class: self.node_class,

@@ -5,12 +5,13 @@ use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
 
 use tempfile::TempDir;
+use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 use yurta_config::AgentConfig;
 use yurta_http::{LocalNode, LogFeed};
 use yurta_node::Node;
-use yurta_rpc::{Dial, TcpDialer};
+use yurta_rpc::{Dial, ServerList};
 use yurta_server::{Fatal, Server};
 use yurta_tls::Tls;
 
@@ -43,19 +44,21 @@ impl Agent {
         }
         let config = Arc::new(config);
         let mut consul = Presence::new(&config)?;
-        let server = if config.server.enabled { Some(Server::start(&config).await?) } else { None };
-        let node = if config.client.enabled {
-            Some(start_node(&config, server.as_ref(), rpc_tls.clone()).await?)
+        let server = if config.server.enabled {
+            Some(start_server(&config, listeners.rpc, rpc_tls.clone()).await?)
         } else {
             None
         };
-        if let Some(server) = &server {
-            listeners.rpc.into_iter().for_each(|listener| server.listen(listener, rpc_tls.clone()));
-        }
+        let servers = ServerList::new(config.client.server_addresses(), rpc_tls);
+        let node = if config.client.enabled {
+            Some(start_node(&config, server.as_ref(), servers.clone()).await?)
+        } else {
+            None
+        };
         let parts = yurta_http::Agent {
             config: Arc::clone(&config),
             server: server.clone(),
-            node: node.as_ref().map(local),
+            node: node.as_ref().map(|node| local(node, server.is_none().then_some(servers))),
             log,
         };
         let stop_api = CancellationToken::new();
@@ -98,6 +101,9 @@ impl Agent {
                 }
                 node.shutdown(config.dev_mode).await;
             }
+            if let Some(server) = &server {
+                server.step_down(leaves).await;
+            }
             stop_api.cancel();
             if let Err(error) = api.await {
                 tracing::error!(%error, "the API failed");
@@ -116,20 +122,40 @@ impl Agent {
     }
 }
 
-async fn start_node(config: &AgentConfig, server: Option<&Server>, tls: Option<Tls>) -> Result<Node, Error> {
+async fn start_server(
+    config: &AgentConfig,
+    listeners: Vec<TcpListener>,
+    tls: Option<Tls>,
+) -> Result<Server, Error> {
+    let server = Server::start_with(config, tls.clone()).await?;
+    listeners.into_iter().for_each(|listener| server.listen(listener, tls.clone()));
+    let joined = server.join(&config.server.joining().start_join).await;
+    if joined.count == 0 && !joined.errors.is_empty() {
+        server.shutdown().await;
+        return Err(Error::Join(joined.errors.join("; ")));
+    }
+    Ok(server)
+}
+
+async fn start_node(
+    config: &AgentConfig,
+    server: Option<&Server>,
+    servers: ServerList,
+) -> Result<Node, Error> {
     let dial: Arc<dyn Dial> = match server {
         Some(server) => Arc::new(server.dialer()),
-        None => Arc::new(TcpDialer { addresses: config.client.server_addresses(), tls }),
+        None => Arc::new(servers),
     };
     Ok(Node::start(config, config.endpoints.advertise_http.to_string(), dial).await?)
 }
 
 /// The node as the API sees it.
-fn local(node: &Node) -> LocalNode {
+fn local(node: &Node, servers: Option<ServerList>) -> LocalNode {
     let meter = node.meter();
     LocalNode {
         id: node.id(),
         connection: node.connection(),
+        servers,
         measure: Box::new(move |host, tasks| {
             let meter = meter.clone();
             Box::pin(async move { meter.read(host, tasks).await })

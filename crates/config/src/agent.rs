@@ -41,6 +41,7 @@ section! {
         http_api_response_headers: BTreeMap<String, String> = BTreeMap::new(),
         limits: Limits = Limits::default(),
         server: ServerConfig = ServerConfig::default(),
+        autopilot: crate::Autopilot = crate::Autopilot::default(),
         client: ClientConfig = ClientConfig::default(),
         plugins as "plugin": Plugins = Plugins::default(),
         consul: ConsulClusters = ConsulClusters::default(),

@@ -26,12 +26,13 @@ pub(crate) fn finish(config: &mut AgentConfig, network: &Network, reader: &mut R
     resolve(config, network, reader);
     config.consul.finish(network, reader);
     agent(config, reader);
-    unsupported(config, reader);
+    unsupported(reader);
     crate::audit::check(config, reader);
     crate::tls::check(&config.tls, reader);
     crate::vault::check(&config.vault, reader);
     if config.server.enabled {
         server(config, reader);
+        crate::cluster::check(config, reader);
     }
     if config.client.enabled {
         client(config, reader);
@@ -96,9 +97,7 @@ fn agent(config: &AgentConfig, reader: &mut Reader) {
 }
 
 /// Settings that an operator relies on for safety, so that going on without them would be a lie.
-fn unsupported(config: &AgentConfig, reader: &mut Reader) {
-    let alone = !config.server.enabled || config.server.bootstrap_expect <= 1;
-    reader.require(alone, "server.bootstrap_expect", "must be 1: a Yurta cluster has one server");
+fn unsupported(reader: &mut Reader) {
     if let Some(span) = reader.inert.get("plugin.docker.config.tls") {
         reader.error(
             *span,

@@ -18,7 +18,7 @@ section! {
         enabled: bool = false,
         /// As written. [`ClientConfig::server_addresses`] has the result.
         servers: Vec<String> = Vec::new(),
-        server_join: ServerJoin = ServerJoin::default(),
+        server_join: ClientJoin = ClientJoin::default(),
         /// See [`crate::AgentConfig::state_dir`].
         state_dir: Option<PathBuf> = None,
         /// See [`crate::AgentConfig::alloc_dir`].
@@ -75,7 +75,7 @@ impl ClientConfig {
     /// Every server to try, from `servers` and `server_join`, as `host:port`.
     pub fn server_addresses(&self) -> Vec<String> {
         let all = self.servers.iter().chain(&self.server_join.retry_join);
-        all.map(|address| crate::address::with_port(address, crate::Ports::default().rpc)).collect()
+        all.map(|address| crate::rpc_address(address)).collect()
     }
 }
 
@@ -97,7 +97,7 @@ impl crate::reader::Setting for Option<DrainOnShutdown> {
 
 section! {
     /// How a client finds its servers.
-    pub struct ServerJoin {
+    pub struct ClientJoin {
         retry_join: Vec<String> = Vec::new(),
     }
 }

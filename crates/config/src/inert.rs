@@ -9,11 +9,7 @@ const KEYS: &[(&str, &str)] = &[
          log_rotate_max_files plugin_dir sentinel syslog_facility",
     ),
     ("acl", "policy_ttl replication_token role_ttl token_ttl"),
-    (
-        "autopilot",
-        "cleanup_dead_servers disable_upgrade_migration enable_custom_upgrades enable_redundancy_zones \
-         last_contact_threshold max_trailing_logs min_quorum server_stabilization_time",
-    ),
+    ("autopilot", "disable_upgrade_migration enable_custom_upgrades enable_redundancy_zones"),
     (
         "client",
         "alloc_mounts_dir cgroup_parent client_max_port client_min_port common_plugin_dir \
@@ -51,15 +47,14 @@ const KEYS: &[(&str, &str)] = &[
         "server",
         "authoritative_region csi_plugin_gc_threshold csi_volume_claim_gc_interval \
          csi_volume_claim_gc_threshold deploy_query_rate_limit enabled_schedulers encrypt \
-         license_path log_file non_voting_server raft_multiplier raft_protocol \
-         raft_snapshot_interval redundancy_zone rejoin_after_leave retry_interval retry_join retry_max \
-         root_key_gc_interval root_key_gc_threshold root_key_rotation_threshold start_join start_timeout \
+         license_path log_file raft_protocol \
+         raft_snapshot_interval redundancy_zone rejoin_after_leave \
+         root_key_gc_interval root_key_gc_threshold root_key_rotation_threshold start_timeout \
          upgrade_version",
     ),
     ("server.client_introduction", "default_identity_ttl enforcement max_identity_ttl"),
     ("server.plan_rejection_tracker", "enabled node_threshold node_window"),
     ("server.raft_boltdb", "no_freelist_sync"),
-    ("server.server_join", "retry_interval retry_join retry_max start_join"),
     (
         "telemetry",
         "allowed_metadata_keys_in_metrics circonus_api_app circonus_api_token circonus_api_url \

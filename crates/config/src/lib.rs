@@ -9,6 +9,7 @@ mod artifact;
 mod audit;
 mod check;
 mod client;
+mod cluster;
 mod consul;
 mod inert;
 mod integrations;
@@ -33,8 +34,9 @@ pub use agent::{Acl, Addresses, AgentConfig, Limits, LogLevel, Ports};
 pub use artifact::ArtifactConfig;
 pub use audit::{Audit, AuditFilter, AuditSink};
 pub use client::{
-    ClientConfig, ClientOptions, DrainOnShutdown, HostNetwork, HostVolume, Reserved, ServerJoin,
+    ClientConfig, ClientJoin, ClientOptions, DrainOnShutdown, HostNetwork, HostVolume, Reserved,
 };
+pub use cluster::{Autopilot, ServerJoin, join_address, rpc_address};
 pub use consul::{ConsulClusters, ConsulConfig, Sensitive};
 pub use integrations::IdentityConfig;
 pub use load::{ConfigError, Loaded, load};

@@ -33,6 +33,10 @@ pub struct Overrides {
     /// `-servers`, split at its commas.
     pub servers: Vec<String>,
     pub retry_join: Vec<String>,
+    /// `-join`.
+    pub start_join: Vec<String>,
+    pub retry_max: Option<u64>,
+    pub retry_interval: Option<std::time::Duration>,
     pub state_dir: Option<PathBuf>,
     pub alloc_dir: Option<PathBuf>,
     pub node_class: Option<String>,
@@ -76,6 +80,8 @@ impl Overrides {
             log_include_location = on(self.log_include_location);
             server.enabled = on(self.server);
             server.bootstrap_expect = self.bootstrap_expect;
+            server.retry_max = self.retry_max;
+            server.retry_interval = self.retry_interval.map(Some);
             client.enabled = on(self.client);
             client.state_dir = self.state_dir.map(Some);
             client.alloc_dir = self.alloc_dir.map(Some);
@@ -88,6 +94,8 @@ impl Overrides {
             config.vault.entry("default").enabled = true;
         }
         config.client.servers.extend(self.servers);
+        config.server.start_join.extend(self.start_join);
+        config.server.retry_join.extend(self.retry_join.iter().cloned());
         config.client.server_join.retry_join.extend(self.retry_join);
         config.client.meta.extend(self.meta);
     }

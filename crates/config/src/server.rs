@@ -13,8 +13,18 @@ section! {
     /// The settings of an agent that is a server.
     pub struct ServerConfig {
         enabled: bool = false,
-        /// How many servers form the cluster. Loading refuses more than one.
+        /// How many servers form the cluster. See [`ServerConfig::founds_alone`].
         bootstrap_expect: usize = 0,
+        /// As written, like the four keys after it. [`ServerConfig::joining`] has the result.
+        server_join: crate::ServerJoin = crate::ServerJoin::default(),
+        retry_join: Vec<String> = Vec::new(),
+        start_join: Vec<String> = Vec::new(),
+        retry_max: u64 = 0,
+        retry_interval: Option<Duration> = None,
+        /// Whether it only keeps a copy of the state, and is never made a voter.
+        non_voting_server: bool = false,
+        /// Stretches Raft's heartbeats and timeouts.
+        raft_multiplier: u64 = 1,
         /// See [`crate::AgentConfig::server_dir`].
         data_dir: Option<PathBuf> = None,
         /// With zero, evaluations stay pending. Other values make no difference.

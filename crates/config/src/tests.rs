@@ -221,7 +221,7 @@ fn what_cannot_be_honoured_safely_is_refused() {
         ("tls { http = true }", "needs `cert_file` and `key_file`"),
         ("tls { rpc = true, cert_file = \"a\", key_file = \"b\" }", "needs `ca_file`"),
         ("tls { tls_min_version = \"1.3\" }", "tls13"),
-        ("server { bootstrap_expect = 3 }", "one server"),
+        ("server { retry_join = [\"provider=aws\"] }", "must list addresses"),
         ("plugin \"docker\" { config { tls { cert = \"a\" } } }", "`tls` cannot be honoured"),
     ] {
         assert_refused(&[BASE, file, "acl { enabled = false }"], words);

@@ -67,7 +67,6 @@ impl Call {
     ) -> Result<(Arc<State>, Index)> {
         let server = self.server()?.clone();
         let (seen, wait) = (self.query.number::<Index>("index")?.unwrap_or(0), self.query.wait()?);
-        self.query.flag("stale")?;
         let mut watch = (seen > 0).then(|| server.watch(topics));
         // Jitter spreads out the return of queries that began together.
         let deadline = tokio::time::Instant::now() + wait + (wait / 16).mul_f64(rand::random());
@@ -75,7 +74,11 @@ impl Call {
         loop {
             let state = server.snapshot();
             let Stamp { index, rows } = stamp(&state);
-            let index = if *rows_at_first.get_or_insert(rows) > rows { state.index() } else { index.max(1) };
+            let index = if *rows_at_first.get_or_insert(rows) > rows {
+                state.index()
+            } else {
+                index.max(state.restored_index()).max(1)
+            };
             let Some(changes) = watch.as_mut().filter(|_| index <= seen) else { return Ok((state, index)) };
             // A snapshot held through the wait would keep alive all that later writes replace.
             drop(state);
@@ -93,11 +96,12 @@ impl Call {
     }
 
     /// Even a 404 carries an index, so that a caller can wait for the object to appear.
-    fn stamped(&self, reply: Reply, index: Index) -> Reply {
+    pub(crate) fn stamped(&self, reply: Reply, index: Index) -> Reply {
         let mut response = with_index(reply.into_response(), index);
         let known_leader = if self.server()?.leader().is_some() { "true" } else { "false" };
         response.headers_mut().insert("x-nomad-knownleader", HeaderValue::from_static(known_leader));
-        response.headers_mut().insert("x-nomad-lastcontact", HeaderValue::from_static("0"));
+        let last_contact = u64::try_from(self.server()?.last_contact().as_millis()).unwrap_or(u64::MAX);
+        response.headers_mut().insert("x-nomad-lastcontact", last_contact.into());
         Ok(response)
     }
 }

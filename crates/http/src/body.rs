@@ -26,7 +26,13 @@ pub(crate) async fn read(body: Body) -> Result<Bytes> {
         return Ok(Bytes::new());
     }
     let late = |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, "the request body did not arrive in 2 minutes");
-    tokio::time::timeout(READ_TIMEOUT, collect(body)).await.map_err(late)?
+    tokio::time::timeout(READ_TIMEOUT, collect(body, MAX_BYTES)).await.map_err(late)?
+}
+
+/// The one kind of body that may be far larger than any other.
+pub(crate) async fn read_snapshot(body: Body) -> Result<Bytes> {
+    let late = |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, "the snapshot did not arrive in an hour");
+    tokio::time::timeout(30 * READ_TIMEOUT, collect(body, yurta_backup::MAX_BYTES)).await.map_err(late)?
 }
 
 /// Drops a body that will not be used. Hanging up on a client that is still sending would lose the reply, so it
@@ -36,23 +42,23 @@ pub(crate) async fn discard(body: Body) {
     tokio::time::timeout(DISCARD_TIMEOUT, drained).await.ok();
 }
 
-async fn collect(body: Body) -> Result<Bytes> {
-    let mut too_large = body.size_hint().lower() > MAX_BYTES as u64;
+async fn collect(body: Body, limit: usize) -> Result<Bytes> {
+    let mut too_large = body.size_hint().lower() > limit as u64;
     let (mut chunks, mut bytes, mut seen) = (body.into_data_stream(), Vec::new(), 0);
     // A client that is still sending never sees the refusal, so a body that is not far over is read to its end.
-    while seen <= 4 * MAX_BYTES
+    while seen <= limit.saturating_mul(4)
         && let Some(chunk) = chunks.next().await
     {
         let chunk =
             chunk.map_err(|error| ApiError::invalid(format!("cannot read the request body: {error}")))?;
         seen += chunk.len();
-        too_large |= seen > MAX_BYTES;
+        too_large |= seen > limit;
         if !too_large {
             bytes.extend_from_slice(&chunk);
         }
     }
     if too_large {
-        let message = format!("the request body is larger than the limit of {} MiB", MAX_BYTES >> 20);
+        let message = format!("the request body is larger than the limit of {} MiB", limit >> 20);
         return Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, message));
     }
     Ok(bytes.into())

@@ -124,6 +124,16 @@ impl From<VariableError> for ApiError {
     }
 }
 
+impl From<yurta_server::BackupError> for ApiError {
+    fn from(error: yurta_server::BackupError) -> Self {
+        match error {
+            yurta_server::BackupError::Write(error) => error.into(),
+            yurta_server::BackupError::Keyring(error) => error.into(),
+            yurta_server::BackupError::Failed(_) => Self::internal(error),
+        }
+    }
+}
+
 impl From<EventError> for ApiError {
     fn from(error: EventError) -> Self {
         match error {

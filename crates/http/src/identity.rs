@@ -36,6 +36,10 @@ fn peer(extensions: &Extensions) -> Option<SocketAddr> {
 
 /// Tells the server where a request that is passed on to it came from, whatever the request claims.
 pub(crate) fn note_remote(request: &mut Request) {
+    if peer(request.extensions()).is_none() && request.extensions().get::<FromTask>().is_none() {
+        // Another agent has passed it here, and has said so already.
+        return;
+    }
     let peer = peer(request.extensions()).and_then(|peer| HeaderValue::try_from(peer.to_string()).ok());
     request.headers_mut().remove(PASSED_ON_FOR);
     request.headers_mut().extend(peer.map(|peer| (axum::http::HeaderName::from_static(PASSED_ON_FOR), peer)));

@@ -1,7 +1,7 @@
 //! The HTTP API: Nomad's `/v1` routes.
 //!
 //! Every route is one line of the table in `routes`. `router` matches a request with its line, and either
-//! has `access` check the line's rule and runs the handler with a `Call` or, on an agent that is not a server, has
+//! has `access` check the line's rule and runs the handler with a `Call` or, on an agent that is not the leader, has
 //! `forward` pass it on.
 
 mod access;
@@ -64,6 +64,8 @@ pub struct LocalNode {
     pub id: NodeId,
     /// Its connection to a server, while it has one.
     pub connection: watch::Receiver<Option<Connection>>,
+    /// The servers that it may dial, unless the agent is a server itself.
+    pub servers: Option<yurta_rpc::ServerList>,
     /// Takes the readings that the node's metrics are made from.
     pub measure: Measure,
 }

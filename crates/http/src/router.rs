@@ -3,6 +3,7 @@
 //! Job IDs and variable paths may hold slashes in the middle of a path, which general routers cannot match.
 
 use std::cmp::Reverse;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use axum::Router;
@@ -67,9 +68,11 @@ impl Verb {
 pub(crate) enum Place {
     /// The one that was asked.
     Agent,
-    /// A server.
+    /// The one that was asked if it is a server, and otherwise its node's server.
+    AnyServer,
+    /// The leader, or for a read that may be stale, any server.
     Server,
-    /// A server, about the node in `node_id`, which by default is that of the agent that was asked.
+    /// The leader, about the node in `node_id`, which by default is that of the agent that was asked.
     Node,
 }
 
@@ -103,11 +106,10 @@ async fn dispatch(api: Arc<Api>, request: Request) -> Reply {
     };
     let query = Query::parse(request.uri().query().unwrap_or_default());
     check_region(&api.agent.config.region, query.text("region"))?;
-    if let (None, Some(node), Place::Server | Place::Node) = (&api.agent.server, &api.agent.node, route.place)
-    {
-        let about_self = route.place == Place::Node && query.text("node_id").is_none();
-        return forward::to_server(node, request, about_self).await;
-    }
+    let request = match forward::unless_answered_here(&api.agent, route, &query, request).await? {
+        ControlFlow::Break(response) => return Ok(response),
+        ControlFlow::Continue(request) => request,
+    };
     let (head, body) = request.into_parts();
     let trail = Trail::begin(api.audit.as_ref(), route, &head, &query, &captures);
     let (caller, unread) = (Caller::nobody(), Default::default());
@@ -135,7 +137,10 @@ async fn run(mut call: Call, body: Body) -> Reply {
         body::discard(body).await;
         return Err(refusal);
     }
-    call.body = body::read(body).await?;
+    call.body = match call.route.path {
+        "operator/snapshot" => body::read_snapshot(body).await?,
+        _ => body::read(body).await?,
+    };
     if !call.body.is_empty() {
         call.readmit()?;
     }

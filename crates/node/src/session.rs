@@ -15,7 +15,8 @@ use crate::calls;
 const WELCOME_TIMEOUT: Duration = Duration::from_secs(30);
 const SHORTEST_HEARTBEAT: Duration = Duration::from_millis(50);
 const LONGEST_HEARTBEAT: Duration = Duration::from_secs(3600);
-/// A server is given up after two heartbeat intervals of silence, and this.
+/// A server that is this late with its answer to a heartbeat is given up, in time to reach another before the
+/// node counts as down.
 const GRACE: Duration = Duration::from_secs(5);
 /// A session that lasted this long shows that whatever was wrong before is over.
 const STEADY: Duration = Duration::from_secs(5);
@@ -83,7 +84,7 @@ impl Session {
         context.contact.begin(interval);
         tokio::select! {
             biased;
-            ended = self.listen(reader, interval * 2 + GRACE) => ended,
+            ended = self.listen(reader, interval + GRACE) => ended,
             ended = self.speak(writer, interval, fingerprints) => ended,
             ended = self.answer(incoming) => ended,
         }

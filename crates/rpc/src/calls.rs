@@ -23,6 +23,8 @@ pub enum ServerCall {
     /// Waits for the end of the allocation that this one replaces. Answered as [`AllocCall::Disk`] is, with
     /// no files unless the group's disk migrates.
     Inherit(AllocId),
+    /// Answered by the RPC addresses of the region's servers, a `Vec<String>`, at once and after each change.
+    Servers,
     /// Signs the task's identity of this name. Answered by one `Reply<SignedIdentity>`.
     SignIdentity { workload: Workload, name: String },
     /// About a Consul or Vault token.

@@ -95,7 +95,12 @@ impl Connection {
     }
 
     async fn start(mut transport: Box<dyn Transport>, mode: yamux::Mode) -> Result<(Self, Incoming), Error> {
-        greeting::exchange(&mut transport).await?;
+        greeting::exchange(&mut transport, greeting::Speaker::Agent).await?;
+        Ok(Self::greeted(transport, mode))
+    }
+
+    /// Goes on from an exchange of greetings.
+    pub(crate) fn greeted(transport: Box<dyn Transport>, mode: yamux::Mode) -> (Self, Incoming) {
         let mut config = yamux::Config::default();
         config.set_max_num_streams(MAX_CHANNELS);
         let muxer = yamux::Connection::new(transport.compat(), config, mode);
@@ -105,7 +110,7 @@ impl Connection {
         tokio::spawn(life.clone().sustain(drive(muxer, to_open, opened)));
         let incoming =
             Incoming { streams, life: life.clone(), _closes_connection: life.closed.clone().drop_guard() };
-        Ok((Self { openers, life }, incoming))
+        (Self { openers, life }, incoming)
     }
 
     /// Opens a channel and sends its first frame.

@@ -9,6 +9,8 @@ use crate::{Error, Transport};
 pub const PROTOCOL_VERSION: u8 = 1;
 
 const MAGIC: [u8; 5] = *b"yurta";
+/// A server that dials another says this instead, so that it is not taken for a node.
+const SERVER_MAGIC: [u8; 5] = *b"yurts";
 const NEEDS_TLS: [u8; 6] = *b"no tls";
 const NEEDS_ROLE: [u8; 6] = *b"denied";
 
@@ -18,10 +20,18 @@ pub(crate) enum Refusal {
     Role,
 }
 
-pub(crate) async fn exchange(transport: &mut impl Transport) -> Result<(), Error> {
+/// What an end says that it is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Speaker {
+    Agent,
+    DiallingServer,
+}
+
+pub(crate) async fn exchange(transport: &mut impl Transport, own: Speaker) -> Result<Speaker, Error> {
+    let magic = if own == Speaker::Agent { MAGIC } else { SERVER_MAGIC };
     let mut theirs = [0; MAGIC.len() + 1];
     in_time(async {
-        transport.write_all(&[MAGIC.as_slice(), &[PROTOCOL_VERSION]].concat()).await?;
+        transport.write_all(&[magic.as_slice(), &[PROTOCOL_VERSION]].concat()).await?;
         transport.flush().await?;
         transport.read_exact(&mut theirs).await
     })
@@ -31,8 +41,9 @@ pub(crate) async fn exchange(transport: &mut impl Transport) -> Result<(), Error
         NEEDS_ROLE => Err(Error::NeedsRole),
         // A TLS handshake or alert record.
         [0x15 | 0x16, 0x03, ..] => Err(Error::NeedsTls),
-        [magic @ .., _] if magic != MAGIC => Err(Error::NotYurta),
-        [.., PROTOCOL_VERSION] => Ok(()),
+        [magic @ .., _] if ![MAGIC, SERVER_MAGIC].contains(&magic) => Err(Error::NotYurta),
+        [magic @ .., PROTOCOL_VERSION] if magic == SERVER_MAGIC => Ok(Speaker::DiallingServer),
+        [.., PROTOCOL_VERSION] => Ok(Speaker::Agent),
         [.., theirs] => Err(Error::Version { ours: PROTOCOL_VERSION, theirs }),
     }
 }

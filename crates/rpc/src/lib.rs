@@ -5,6 +5,7 @@
 //! nothing else. A channel carries length-prefixed MessagePack frames, and its first frame says what it is
 //! for: a [`ServerCall`] or a [`NodeCall`]. A node in a server's own process uses the same protocol over a pipe.
 
+mod admission;
 mod calls;
 mod channel;
 mod connection;
@@ -12,10 +13,12 @@ mod credentials;
 mod disk;
 mod error;
 mod greeting;
+mod servers;
 mod session;
 mod tcp;
 mod workload;
 
+pub use admission::{Admitted, Regions, admit};
 pub use calls::*;
 pub use channel::{Channel, ChannelReader, ChannelWriter, Tunnel};
 pub use connection::{Connection, Dial, Incoming, Transport};
@@ -23,6 +26,7 @@ pub use credentials::{CredentialCall, LoginToken, Secret, ServiceRef, ServiceTok
 pub use disk::{DiskEntry, DiskFrame};
 pub use error::{Error, Fault, FaultKind};
 pub use greeting::PROTOCOL_VERSION;
+pub use servers::ServerList;
 pub use session::*;
-pub use tcp::{TcpDialer, admit};
+pub use tcp::dial_peer;
 pub use workload::*;

@@ -6,13 +6,17 @@
 //! ordinary path.
 
 mod authority;
+mod autopilot;
+mod backup;
 mod consensus;
 mod error;
 mod events;
 mod keyring;
 mod leader;
 mod ledger;
+mod members;
 mod nodes;
+mod peers;
 mod server;
 mod storage;
 #[cfg(test)]
@@ -25,9 +29,11 @@ mod workloads;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use authority::{AuthError, Identity, Principal};
+pub use backup::BackupError;
 pub use error::{Fatal, StartError, StorageError, WriteError};
 pub use events::{Event, EventError, EventFilter, Events, Row, Subscription};
 pub use keyring::KeyringError;
+pub use members::Joined;
 pub use server::{Server, TunnelKind};
 pub use topic::Topic;
 pub use variables::VariableError;

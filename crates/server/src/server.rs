@@ -3,33 +3,36 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{Mutex, OnceCell, mpsc};
+use tokio::sync::{Mutex, OnceCell, mpsc, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
-use uuid::Uuid;
 use yurta_config::AgentConfig;
 use yurta_model::Variable;
 use yurta_model::api::{RaftConfiguration, RaftServer};
 use yurta_model::{SchedulerAlgorithm, SchedulerSettings};
 use yurta_rpc::Tunnel;
 use yurta_state::{Applied, Op, SealedVariable, State};
+use yurta_tls::Tls;
 
 use crate::authority::Authority;
-use crate::consensus::{Consensus, Peer, Proposal, ServerId, Stores};
+use crate::autopilot::Stability;
+use crate::consensus::{Consensus, Proposal, Recovery, Stores, id_text};
 use crate::events::Broker;
 use crate::keyring::Keyring;
 use crate::leader::{self, Heartbeats, Leases};
+use crate::members::{self, Members};
 use crate::nodes::Sessions;
+use crate::peers::{Links, Peers};
 use crate::storage::Folder;
 use crate::view::View;
 use crate::{Fatal, KeyringError, StartError, Topic, Watch, WriteError, off_thread};
 
-const WRITE_DEADLINE: Duration = Duration::from_secs(10);
+pub(crate) const WRITE_DEADLINE: Duration = Duration::from_secs(10);
 /// Tunnels that the HTTP layer has not taken yet. Further ones wait.
 const WAITING_TUNNELS: usize = 64;
 
 /// Who is at the other end of a tunnel.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum TunnelKind {
     /// Another agent's HTTP API.
     Agent,
@@ -44,35 +47,44 @@ pub struct Server(pub(crate) Arc<Parts>);
 pub(crate) struct Parts {
     pub config: AgentConfig,
     pub consensus: Consensus,
+    pub peers: Arc<Peers>,
+    pub stability: Stability,
     pub view: Arc<View>,
     pub heartbeats: Heartbeats,
     pub sessions: Sessions,
     pub tunnels: mpsc::Sender<(Tunnel, TunnelKind)>,
     waiting_tunnels: Mutex<mpsc::Receiver<(Tunnel, TunnelKind)>>,
-    pub keyring: Keyring,
+    pub keyring: Arc<Keyring>,
     pub authority: Authority,
     pub leases: Leases,
     pub issuers: crate::ledger::Issuers,
     pub events: Arc<Broker>,
+    failure: watch::Sender<Option<Fatal>>,
     tasks: TaskTracker,
     stopping: CancellationToken,
     stopped: OnceCell<()>,
 }
 
 impl Server {
-    /// Opens or makes the server's folder. It returns once the server leads and has applied its whole log.
+    /// As [`Server::start_with`], without TLS.
     pub async fn start(config: &AgentConfig) -> Result<Self, StartError> {
-        let path = config.server_dir();
+        Self::start_with(config, None).await
+    }
+
+    /// Opens or makes the server's folder. The only voter of a cluster returns once it leads and has applied its
+    /// whole log, and any other server at once. With `tls`, it dials other servers with that.
+    pub async fn start_with(config: &AgentConfig, tls: Option<Tls>) -> Result<Self, StartError> {
         let events = Arc::new(Broker::new(&config.server));
-        let broker = events.clone();
-        let (id, keyring, stores) =
-            off_thread(move || open(&path, broker)).await.map_err(StartError::consensus)??;
-        let view = stores.view();
-        let consensus = Consensus::start(id, stores, &config.server).await?;
-        let name = format!("{}.{}", config.name, config.region);
-        if let Err(error) =
-            consensus.lead_alone(Peer { name, address: config.endpoints.advertise_rpc.to_string() }).await
-        {
+        let (settings, broker) = (config.clone(), events.clone());
+        let (members, keyring, stores, recovery) =
+            off_thread(move || open(&settings, broker)).await.map_err(StartError::consensus)??;
+        if let Some(recovery) = recovery {
+            recovery.finish(&members).await?;
+        }
+        let (id, view, keyring) = (members.roster().own().id, stores.view(), Arc::new(keyring));
+        let peers = Arc::new(Peers { members, links: Links::new(tls) });
+        let consensus = Consensus::start(id, stores, &config.server, peers.clone(), keyring.clone()).await?;
+        if let Err(error) = consensus.take_part(config.server.founds_alone()).await {
             consensus.close().await;
             return Err(error);
         }
@@ -80,6 +92,8 @@ impl Server {
         let server = Self(Arc::new(Parts {
             config: config.clone(),
             consensus,
+            peers,
+            stability: Stability::default(),
             view,
             heartbeats: Heartbeats::default(),
             sessions: Sessions::default(),
@@ -90,18 +104,25 @@ impl Server {
             leases: Leases::default(),
             issuers: crate::ledger::Issuers::new(config),
             events,
+            failure: watch::Sender::new(None),
             tasks: TaskTracker::new(),
             stopping: CancellationToken::new(),
             stopped: OnceCell::new(),
         }));
         server.spawn(|server| async move { server.0.consensus.bound_log().await });
-        server.seed_scheduler_settings().await.map_err(StartError::consensus)?;
+        server.spawn(|server| async move { server.0.consensus.follow_reigns().await });
+        if server.leads() {
+            // The leader's loops do this too, but the first request must not get ahead of it.
+            server.seed_scheduler_settings().await.map_err(StartError::consensus)?;
+        }
+        server.spawn(members::keep_in_touch);
+        server.spawn(members::keep_joining);
         server.spawn(leader::lead_when_elected);
         Ok(server)
     }
 
     /// As in Nomad, the configuration file counts only until the cluster has stored settings of its own.
-    async fn seed_scheduler_settings(&self) -> Result<(), WriteError> {
+    pub(crate) async fn seed_scheduler_settings(&self) -> Result<(), WriteError> {
         let given = &self.0.config.server.default_scheduler_config;
         let settings = SchedulerSettings {
             scheduler_algorithm: if given.spreads {
@@ -161,13 +182,13 @@ impl Server {
 
     /// The RPC address of the leader, if there is one.
     pub fn leader(&self) -> Option<String> {
-        let consensus = &self.0.consensus;
-        Some(consensus.members().membership().get_node(&consensus.leader()?)?.address.clone())
+        self.0.consensus.address_of(self.0.consensus.reign()?.leader)
     }
 
     /// The servers of the consensus group.
     pub fn raft_configuration(&self) -> RaftConfiguration {
-        let (members, leader) = (self.0.consensus.members(), self.0.consensus.leader());
+        let (members, leader) =
+            (self.0.consensus.members(), self.0.consensus.reign().map(|reign| reign.leader));
         let servers = members.nodes().map(|(&id, peer)| RaftServer {
             id: id_text(id),
             node: peer.name.clone(),
@@ -200,10 +221,17 @@ impl Server {
     /// Resolves only if the server can no longer keep its promises, as when its disk is full. The agent should
     /// then exit.
     pub async fn failed(&self) -> Fatal {
-        match self.0.consensus.stopped().await {
-            Some(fatal) => fatal,
-            None => std::future::pending().await,
+        let mut failure = self.0.failure.subscribe();
+        let given_up = async { failure.wait_for(Option::is_some).await.ok()?.clone() };
+        tokio::select! {
+            Some(fatal) = self.0.consensus.stopped() => fatal,
+            Some(fatal) = given_up => fatal,
         }
+    }
+
+    /// Makes [`Server::failed`] resolve.
+    pub(crate) fn fail(&self, fatal: Fatal) {
+        self.0.failure.send_replace(Some(fatal));
     }
 
     /// Ends all connections and loops, takes a snapshot, and unlocks the folder. Calling it again does no harm.
@@ -225,11 +253,21 @@ impl Server {
     }
 }
 
-fn open(path: &std::path::Path, events: Arc<Broker>) -> Result<(ServerId, Keyring, Stores), StartError> {
-    let folder = Folder::open(path)?;
-    Ok((folder.id, Keyring::load(&folder.keys)?, Stores::load(folder.journal, folder.snapshots, events)?))
-}
-
-fn id_text(id: ServerId) -> String {
-    Uuid::from_u128(id).to_string()
+fn open(
+    config: &AgentConfig,
+    events: Arc<Broker>,
+) -> Result<(Members, Keyring, Stores, Option<Recovery>), StartError> {
+    let path = config.server_dir();
+    let mut folder = Folder::open(&path)?;
+    let members = Members::load(folder.id, config)?;
+    let recovery = Recovery::asked_for(&path, &members.roster())?;
+    if let Some(recovery) = &recovery {
+        recovery.rewrite(&mut folder.journal, &folder.snapshots)?;
+    }
+    Ok((
+        members,
+        Keyring::load(&folder.keys)?,
+        Stores::load(folder.journal, folder.snapshots, events)?,
+        recovery,
+    ))
 }

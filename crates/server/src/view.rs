@@ -51,8 +51,8 @@ impl View {
         concerned.flat_map(HashMap::values).for_each(|signal| signal.notify_one());
     }
 
-    /// Publishes a state in which anything may have changed. Feeds are not told: only a leader has them, and a
-    /// leader installs no snapshots.
+    /// Publishes a state in which anything may have changed. Feeds are not told: only a leader has them, and its
+    /// loops start again after a restore.
     pub(crate) fn replace(&self, state: State) {
         self.swap(state);
         lock(&self.watchers)

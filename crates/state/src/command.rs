@@ -169,10 +169,22 @@ pub enum Op {
         settings: yurta_model::SchedulerSettings,
         expect_index: Option<Index>,
     },
+    Cluster(ClusterOp),
     Acl(Box<crate::AclOp>),
 
     /// Removes what [`garbage`](crate::garbage) found, except for anything that has come back into use.
     Collect(Garbage),
+}
+
+/// A write about the servers, or about the state as a whole.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum ClusterOp {
+    /// With `expect_index`, writes only if that is the modify index of the settings.
+    ConfigureAutopilot { settings: yurta_model::api::AutopilotSettings, expect_index: Option<Index> },
+    /// Keeps one part of an encoded [`State`](crate::State), which may be too large for one entry of the log.
+    Upload { upload: u64, part: usize, bytes: bytes::Bytes },
+    /// Replaces the state with the one that was uploaded.
+    Restore { upload: u64, parts: usize },
 }
 
 /// A job to store. It has been resolved and validated.

@@ -21,7 +21,7 @@ mod usage;
 
 pub use acl::{AclOp, AclTables};
 pub use apply::apply;
-pub use command::{Command, DeploymentAction, Dispatch, Op, Registration, Tick};
+pub use command::{ClusterOp, Command, DeploymentAction, Dispatch, Op, Registration, Tick};
 pub use garbage::{Garbage, Retention, garbage};
 pub use ledger::{Attempt, Credential, CredentialKey, Debt, LedgerOp};
 pub use outcome::{Applied, Change, Outcome, Refusal};

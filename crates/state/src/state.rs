@@ -40,6 +40,10 @@ pub(crate) struct Tables {
     pub retired_keys: Table<String, Timestamp>,
     pub credentials: Table<crate::CredentialKey, crate::Credential>,
     pub scheduler_settings: SchedulerSettings,
+    pub autopilot: Option<yurta_model::api::AutopilotSettings>,
+    /// The parts of a saved state that is about to be restored.
+    pub upload: Table<(u64, usize), bytes::Bytes>,
+    pub restored_index: Index,
     pub acl: crate::AclTables,
     pub services: Table<ServiceKey, ServiceRegistration>,
 }

@@ -60,6 +60,11 @@ impl<K: Ord + Clone, V> Table<K, V> {
         self.rows.insert(key, row)
     }
 
+    /// Notes that any row may have changed.
+    pub(crate) fn touch(&mut self, index: Index) {
+        self.index = index;
+    }
+
     pub(crate) fn get_mut(&mut self, key: &K, index: Index) -> Option<&mut V>
     where
         V: Clone,

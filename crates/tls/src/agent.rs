@@ -32,6 +32,8 @@ pub struct Peer {
     tls: Tls,
     chain: Vec<CertificateDer<'static>>,
     end: End,
+    /// Whether the two ends speak as servers, which may be of different regions.
+    among_servers: bool,
 }
 
 /// Whether the other end opens with a TLS handshake. It waits for a byte, and consumes nothing.
@@ -100,18 +102,26 @@ impl Tls {
         &self,
         stream: S,
     ) -> Result<(TlsStream<S>, Peer), HandshakeError> {
-        let connector = TlsConnector::from(mutual(&self.current())?.dialling.clone());
-        // The name is only a hint for proxies, so a region that makes no DNS name sends none.
-        let name = ServerName::try_from(Role::Server.name(&self.region, role::DOMAIN));
-        let name = name.unwrap_or(Ipv4Addr::UNSPECIFIED.into());
-        let (stream, peer) = self.meet(connector.connect(name, stream).await?.into(), End::Listening);
+        let (stream, peer) = self.connect_unchecked(stream).await?;
         peer.check_role()?;
         Ok((stream, peer))
     }
 
+    /// Shakes hands with a server of any region. The caller must then ask [`Peer::take_as_server`].
+    pub async fn connect_unchecked<S: AsyncRead + AsyncWrite + Unpin>(
+        &self,
+        stream: S,
+    ) -> Result<(TlsStream<S>, Peer), HandshakeError> {
+        let connector = TlsConnector::from(mutual(&self.current())?.dialling.clone());
+        // The name is only a hint for proxies, so a region that makes no DNS name sends none.
+        let name = ServerName::try_from(Role::Server.name(&self.region, role::DOMAIN));
+        let name = name.unwrap_or(Ipv4Addr::UNSPECIFIED.into());
+        Ok(self.meet(connector.connect(name, stream).await?.into(), End::Listening))
+    }
+
     fn meet<S>(&self, stream: TlsStream<S>, end: End) -> (TlsStream<S>, Peer) {
         let chain = stream.get_ref().1.peer_certificates().unwrap_or_default().to_vec();
-        (stream, Peer { tls: self.clone(), chain, end })
+        (stream, Peer { tls: self.clone(), chain, end, among_servers: false })
     }
 
     /// Returns once a reload has ended `rpc_upgrade_mode`.
@@ -135,6 +145,17 @@ impl Peer {
         self.check_role_in(&self.tls.current())
     }
 
+    /// The regions, in lower case, that its certificate makes it a server of. `None` is any.
+    pub fn server_regions(&self) -> Result<Option<Vec<String>>, WrongRole> {
+        role::server_regions(&self.names(), self.tls.current().settings.verify_server_hostname)
+    }
+
+    /// As [`Peer::server_regions`], and from now on it must be a server to stay trusted.
+    pub fn take_as_server(&mut self) -> Result<Option<Vec<String>>, WrongRole> {
+        self.among_servers = true;
+        self.server_regions()
+    }
+
     /// Returns once a reload has taken away the trust that it was let in with.
     pub async fn distrusted(&self) {
         let is_trusted = |setup: &Setup| {
@@ -145,9 +166,16 @@ impl Peer {
         drop(self.tls.setup.subscribe().wait_for(|setup| !is_trusted(setup)).await);
     }
 
-    fn check_role_in(&self, setup: &Setup) -> Result<(), WrongRole> {
+    fn names(&self) -> Vec<String> {
         let leaf = self.chain.first().cloned().and_then(Certificate::parse);
-        let names = leaf.map(|leaf| leaf.dns_names).unwrap_or_default();
+        leaf.map(|leaf| leaf.dns_names).unwrap_or_default()
+    }
+
+    fn check_role_in(&self, setup: &Setup) -> Result<(), WrongRole> {
+        let names = self.names();
+        if self.among_servers {
+            return role::server_regions(&names, setup.settings.verify_server_hostname).map(drop);
+        }
         let roles = match self.end {
             End::Dialling => role::AGENTS,
             End::Listening => &[Role::Server],

@@ -45,9 +45,41 @@ pub(crate) fn check(names: &[String], roles: &[Role], region: &str, strict: bool
     Err(WrongRole { names: names.to_vec(), wanted: wanted.join(" or ") })
 }
 
+/// The regions that `names` make their holder a server of. Unless `strict`, names that give no role at all will
+/// do for any region, which is `None`.
+pub(crate) fn server_regions(names: &[String], strict: bool) -> Result<Option<Vec<String>>, WrongRole> {
+    let regions = |role: Role| -> Vec<String> {
+        let region = |name: &String| {
+            let name = name.to_ascii_lowercase();
+            let (label, rest) = name.split_once('.')?;
+            let (region, domain) = rest.rsplit_once('.')?;
+            (label == role.label() && domain == DOMAIN).then(|| region.to_owned())
+        };
+        names.iter().filter_map(region).collect()
+    };
+    let served = regions(Role::Server);
+    if !served.is_empty() {
+        return Ok(strict.then_some(served));
+    }
+    if !strict && regions(Role::Client).is_empty() && regions(Role::Cli).is_empty() {
+        return Ok(None);
+    }
+    Err(WrongRole { names: names.to_vec(), wanted: Role::Server.name("REGION", DOMAIN) })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_node_or_a_cli_is_never_a_server() {
+        let regions = |name: &str, strict| server_regions(&[name.into()], strict).ok();
+        assert_eq!(regions("Server.EU.nomad", true), Some(Some(vec!["eu".into()])));
+        assert_eq!([regions("host.example", true), regions("host.example", false)], [None, Some(None)]);
+        for name in ["client.eu.nomad", "cli.eu.nomad"] {
+            assert_eq!([regions(name, true), regions(name, false)], [None, None], "{name}");
+        }
+    }
 
     #[test]
     fn only_the_exact_name_passes_a_strict_check_and_a_cli_passes_none() {

@@ -21,11 +21,40 @@ pub(super) enum Server {
         #[command(flatten)]
         detail: Detail,
     },
+    /// Have the server that answers join others, of its own region or of another
+    Join {
+        /// With port 4648 unless given
+        #[arg(required = true)]
+        addresses: Vec<String>,
+    },
+    /// Mark a server that is gone as having left, which takes away its vote
+    ForceLeave {
+        /// Its name as `server members` shows it, or its ID
+        server: String,
+        /// No longer list it either
+        #[arg(long)]
+        prune: bool,
+    },
 }
 
 impl Server {
     pub(super) async fn run(self, client: &Client) -> Exit {
-        let Self::Members { format, detail } = self;
+        match self {
+            Self::Members { format, detail } => Self::members(client, format, detail).await,
+            Self::Join { addresses } => match client.join(&addresses).await? {
+                reply if reply.error.is_empty() => {
+                    finish(format_args!("Joined {} servers successfully", reply.num_joined))
+                }
+                reply => Err(crate::Error::refused(format!("no server was joined: {}", reply.error))),
+            },
+            Self::ForceLeave { server, prune } => {
+                client.force_leave(&server, prune).await?;
+                Ok(exit::SUCCESS)
+            }
+        }
+    }
+
+    async fn members(client: &Client, format: Format, detail: Detail) -> Exit {
         if format.is_data() {
             return format.print(&client.members().raw().await?["Members"]);
         }
@@ -49,9 +78,15 @@ impl Server {
 pub(super) enum Operator {
     /// Call any route of the HTTP API
     Api(Api),
-    /// Inspect the servers' consensus group
+    /// Inspect and change the servers' consensus group
     #[command(subcommand)]
-    Raft(Raft),
+    Raft(super::servers::Raft),
+    /// See the servers' health, and set how they are added and removed
+    #[command(subcommand)]
+    Autopilot(super::servers::Autopilot),
+    /// Save, check and restore the cluster's state
+    #[command(subcommand)]
+    Snapshot(super::snapshot::Command),
     /// Manage the cluster's root keys
     #[command(subcommand)]
     Root(Root),
@@ -65,16 +100,6 @@ pub(super) enum Operator {
     Metrics(Metrics),
 }
 
-#[derive(Debug, clap::Subcommand)]
-pub(super) enum Raft {
-    /// List the servers in the group
-    ListPeers {
-        /// Let any server answer, which works without a leader
-        #[arg(long)]
-        stale: bool,
-    },
-}
-
 impl Operator {
     pub(super) async fn run(self, session: &Session) -> Exit {
         match self {
@@ -83,10 +108,9 @@ impl Operator {
             Self::Scheduler(command) => command.run(&session.client).await,
             Self::Revocation(command) => command.run(&session.client).await,
             Self::Metrics(args) => args.run(&session.client).await,
-            Self::Raft(Raft::ListPeers { stale }) => {
-                let call = session.client.raft_configuration().maybe("stale", stale.then_some(true));
-                finish(render::cluster::peers(&call.await?))
-            }
+            Self::Raft(command) => command.run(&session.client).await,
+            Self::Autopilot(command) => command.run(&session.client).await,
+            Self::Snapshot(command) => command.run(&session.client).await,
         }
     }
 }

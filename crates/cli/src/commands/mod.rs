@@ -15,7 +15,9 @@ mod pool;
 mod revocation;
 mod scaling;
 mod scheduler;
+mod servers;
 mod service;
+mod snapshot;
 mod status;
 mod var;
 
@@ -53,7 +55,7 @@ enum Tree {
     Acl(Group<acl::Command>),
     /// Get a token by logging in
     Login(Leaf<acl::Login>),
-    /// Inspect servers
+    /// List, join and remove servers
     Server(Group<cluster::Server>),
     /// Tools for a cluster's operators
     Operator(Group<cluster::Operator>),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use yurta_model::api::{AgentSelf, Member, RaftConfiguration};
+use yurta_model::api::{AgentSelf, AutopilotSettings, ClusterHealth, Member, RaftConfiguration};
 
 use super::View;
 use super::layout::{Table, fields, indent};
@@ -43,6 +43,61 @@ pub(crate) fn peers(configuration: &RaftConfiguration) -> String {
         cells![server.node, server.id, server.address, state, server.voter, server.raft_protocol]
     });
     Table::new("Node|ID|Address|State|Voter|RaftProtocol", rows).to_string()
+}
+
+pub(crate) fn autopilot(settings: AutopilotSettings) -> String {
+    fields([
+        ("CleanupDeadServers", settings.cleanup_dead_servers.to_string()),
+        ("LastContactThreshold", settings.last_contact_threshold.to_string()),
+        ("MaxTrailingLogs", settings.max_trailing_logs.to_string()),
+        ("MinQuorum", settings.min_quorum.to_string()),
+        ("ServerStabilizationTime", settings.server_stabilization_time.to_string()),
+    ])
+}
+
+pub(crate) fn health(health: &ClusterHealth) -> String {
+    let summary = fields([
+        ("Healthy", health.healthy.to_string()),
+        ("FailureTolerance", health.failure_tolerance.to_string()),
+    ]);
+    let rows = health.servers.iter().map(|server| {
+        let contact = format!("{}ms", server.last_contact.to_std().as_millis());
+        let (name, address, status) = (&server.name, &server.address, &server.serf_status);
+        cells![
+            name,
+            address,
+            status,
+            server.leader,
+            server.voter,
+            server.healthy,
+            contact,
+            server.last_index,
+            server.version
+        ]
+    });
+    format!(
+        "{summary}\n\n{}",
+        Table::new("Name|Address|Status|Leader|Voter|Healthy|Last Contact|Last Index|Build", rows)
+    )
+}
+
+pub(crate) fn snapshot(meta: &yurta_backup::Meta) -> String {
+    let mut facts = vec![
+        ("ID", meta.id.clone()),
+        ("Size", format!("{} bytes", meta.size)),
+        ("Index", meta.index.to_string()),
+        ("Term", meta.term.to_string()),
+        ("Version", meta.version.to_string()),
+    ];
+    let Some(origin) = &meta.yurta else { return fields(facts) };
+    facts.extend([
+        ("Created", format!("{:.0}", origin.create_time.to_jiff())),
+        ("Region", origin.region.clone()),
+        ("Build", origin.build.clone()),
+        ("Format", origin.format.to_string()),
+    ]);
+    let rows = origin.counts.iter().map(|(kind, count)| cells![kind, count]);
+    format!("{}\n\n{}", fields(facts), Table::new("Type|Count", rows))
 }
 
 pub(crate) fn agent(agent: AgentSelf) -> String {

@@ -8,3 +8,4 @@ pub(crate) mod operating;
 mod revocation;
 mod scheduling;
 mod scope;
+mod servers;

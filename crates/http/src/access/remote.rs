@@ -52,8 +52,7 @@ pub(super) async fn ask(node: &LocalNode, secret: &Secret) -> Result<Caller> {
 
 async fn open(node: &LocalNode, secret: &Secret) -> Result<(Vec<u8>, BodyDataStream)> {
     let request = Request::get("/v1/yurta/access").header("x-nomad-token", &secret.0).body(Body::empty());
-    let (head, body) =
-        forward::to_server(node, request.map_err(ApiError::invalid)?, false).await?.into_parts();
+    let (head, body) = forward::to_server(node, request.map_err(ApiError::invalid)?).await?.into_parts();
     if !head.status.is_success() {
         return Err(ApiError::new(head.status, String::from_utf8_lossy(&body::read(body).await?)));
     }

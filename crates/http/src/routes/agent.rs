@@ -7,7 +7,7 @@ use axum::http::StatusCode;
 use axum::response::Response;
 use serde_json::{Map, Value, json};
 use yurta_config::AgentConfig;
-use yurta_model::api::{AgentSelf, Member, Members};
+use yurta_model::api::{AgentSelf, Members};
 use yurta_server::Server;
 
 use crate::Agent;
@@ -34,7 +34,8 @@ pub(crate) async fn describe(call: Call) -> Reply {
         let servers = known_servers(agent).join(",");
         stats.insert("client".into(), texts([("node_id", &node.id), ("known_servers", &servers)]));
     }
-    let member = agent.server.as_ref().map(|server| member(&agent.config, server)).unwrap_or_default();
+    let member =
+        agent.server.as_ref().and_then(|server| server.members().into_iter().next()).unwrap_or_default();
     call.json(&AgentSelf { config: public_config(&agent.config), member, stats })
 }
 
@@ -69,36 +70,13 @@ fn public_config(config: &AgentConfig) -> Map<String, Value> {
     settings.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
 }
 
-fn member(config: &AgentConfig, server: &Server) -> Member {
-    let (rpc, serf) = (config.endpoints.advertise_rpc, config.endpoints.advertise_serf);
-    let (id, raft) = (server.id(), server.raft_configuration());
-    let protocol = raft.servers.into_iter().find(|peer| peer.id == id).map(|peer| peer.raft_protocol);
-    Member {
-        name: format!("{}.{}", config.name, config.region),
-        addr: serf.ip().to_string(),
-        port: serf.port(),
-        status: "alive".to_owned(),
-        tags: texts([
-            ("role", &"nomad"),
-            ("id", &id),
-            ("region", &config.region),
-            ("dc", &config.datacenter),
-            ("build", &VERSION),
-            ("raft_vsn", &protocol.unwrap_or_default()),
-            ("rpc_addr", &rpc.ip()),
-            ("port", &rpc.port()),
-        ]),
-        ..Member::default()
-    }
-}
-
 pub(crate) async fn members(call: Call) -> Reply {
     let config = call.config();
     call.json(&Members {
         server_name: config.name.clone(),
         server_region: config.region.clone(),
         server_dc: config.datacenter.clone(),
-        members: vec![member(config, call.server()?)],
+        members: call.server()?.members(),
     })
 }
 
@@ -135,7 +113,8 @@ fn peer_addresses(server: &Server) -> Vec<String> {
 }
 
 fn known_servers(agent: &Agent) -> Vec<String> {
-    agent.server.as_ref().map_or_else(|| agent.config.client.server_addresses(), peer_addresses)
+    let of_node = || agent.node.as_ref()?.servers.as_ref().map(|servers| servers.addresses());
+    agent.server.as_ref().map(peer_addresses).or_else(of_node).unwrap_or_default()
 }
 
 pub(crate) async fn servers(call: Call) -> Reply {
@@ -143,7 +122,7 @@ pub(crate) async fn servers(call: Call) -> Reply {
 }
 
 pub(crate) async fn regions(call: Call) -> Reply {
-    call.json(&[&call.config().region])
+    call.json(&call.server()?.regions())
 }
 
 pub(crate) async fn leader(call: Call) -> Reply {

@@ -4,7 +4,6 @@ use std::sync::LazyLock;
 
 use yurta_acl::Level::{Read, Write};
 use yurta_acl::Namespace::{ReadJob, UnblockDeployment};
-use yurta_acl::Operator::SnapshotSave;
 
 use crate::access::Rule::{self, *};
 use crate::call::{Call, Reply};
@@ -23,18 +22,7 @@ const MISSING: &[(&str, Rule, &[&str])] = &[
         Narrowed,
         &["volumes", "volumes/*rest", "volume/*rest", "plugins", "plugin/*rest"],
     ),
-    (
-        "clusters of several servers",
-        Narrowed,
-        &[
-            "agent/join",
-            "agent/force-leave",
-            "agent/keyring/*rest",
-            "operator/raft/peer",
-            "operator/raft/transfer-leadership",
-            "operator/autopilot/*rest",
-        ],
-    ),
+    ("gossip keys, since TLS protects all traffic between servers", OnAgent(Write), &["agent/keyring/*rest"]),
     ("exporting an agent's past log", OnAgent(Read), &["agent/monitor/export"]),
     (
         "debugging an agent through the API",
@@ -42,7 +30,6 @@ const MISSING: &[(&str, Rule, &[&str])] = &[
         &["agent/host", "agent/pprof", "agent/pprof/*rest"],
     ),
     ("configuring scheduler workers", OnAgent(Read), &["agent/schedulers", "agent/schedulers/config"]),
-    ("saving and restoring snapshots", AsOperator(SnapshotSave), &["operator/snapshot"]),
     ("upgrade checks", OnCluster(Read), &["operator/upgrade-check/*rest"]),
     ("reconciling summaries, which each write keeps exact", Management, &["system/reconcile/summaries"]),
     ("quotas", Narrowed, &["quotas", "quota", "quota/*rest", "quota-usages"]),

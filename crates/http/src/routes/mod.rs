@@ -18,12 +18,13 @@ mod scaling;
 mod scheduler;
 mod scopes;
 mod search;
+mod servers;
 mod services;
 mod variables;
 
 use yurta_acl::Level::{Read, Write};
 use yurta_acl::Namespace::*;
-use yurta_acl::Operator::{KeyringDelete, KeyringRead, KeyringRotate};
+use yurta_acl::Operator::{KeyringDelete, KeyringRead, KeyringRotate, SnapshotSave};
 use yurta_acl::{NodePool, Variable};
 
 use crate::access::Rule::{self, *};
@@ -171,11 +172,21 @@ pub(crate) static ROUTES: &[Route] = routes! {
     Get    "agent/self"                         Agent  OnAgent(Read)               => agent::describe;
     Get    "agent/health"                       Agent  Open                        => agent::health;
     Get    "agent/servers"                      Agent  OnAgent(Read)               => agent::servers;
-    Get    "agent/members"                      Server OnNodes(Read)               => agent::members;
-    Get    "regions"                            Server Open                        => agent::regions;
+    Put    "agent/servers"                      Agent  OnAgent(Write)              => servers::set_servers;
+    Put    "agent/join"                         Agent  OnAgent(Write)              => servers::join;
+    Put    "agent/force-leave"                  Agent  OnAgent(Write)              => servers::force_leave;
+    Get    "agent/members"                      AnyServer OnNodes(Read)            => agent::members;
+    Get    "regions"                            AnyServer Open                     => agent::regions;
     Get    "status/leader"                      Server Open                        => agent::leader;
     Get    "status/peers"                       Server Open                        => agent::peers;
     Get    "operator/raft/configuration"        Server Management                  => agent::raft_configuration;
+    Delete "operator/raft/peer"                 Server Management                  => servers::remove_peer;
+    Put    "operator/raft/transfer-leadership"  Server Management                  => servers::transfer_leadership;
+    Get    "operator/autopilot/configuration"   Server OnCluster(Read)             => servers::autopilot;
+    Put    "operator/autopilot/configuration"   Server OnCluster(Write)            => servers::configure_autopilot;
+    Get    "operator/autopilot/health"          Server OnCluster(Read)             => servers::health;
+    Get    "operator/snapshot"                  Server AsOperator(SnapshotSave)    => servers::save_snapshot;
+    Put    "operator/snapshot"                  Server Management                  => servers::restore_snapshot;
     Get    "operator/scheduler/configuration"   Server OnCluster(Read)             => scheduler::read;
     Put    "operator/scheduler/configuration"   Server OnCluster(Write)            => scheduler::put;
     Put    "system/gc"                          Server Management                  => agent::collect_garbage;

@@ -6,7 +6,7 @@ use axum::http::StatusCode;
 use futures::stream;
 use tracing::level_filters::LevelFilter;
 use yurta_model::StreamFrame;
-use yurta_server::Server;
+use yurta_server::{Server, TunnelKind};
 
 use crate::call::{Call, Reply, typed};
 use crate::error::{ApiError, Result};
@@ -22,10 +22,17 @@ pub(crate) async fn monitor(call: Call) -> Reply {
             )))
         }
         (None, Some(_), None, Some(node)) => {
-            forward::to_server(node, Request::from_parts(call.head, Body::empty()), false).await
+            forward::to_server(node, Request::from_parts(call.head, Body::empty())).await
         }
         (None, Some(name), Some(server), _) if !is_named(&call, server, name) => {
-            Err(ApiError::not_found("server", format_args!("server {name:.128} in this region")))
+            let tunnel = match name {
+                "leader" => server.tunnel_to_leader(TunnelKind::Agent).await?,
+                _ => Some(server.tunnel_to_server(name).await?),
+            };
+            match tunnel {
+                Some(tunnel) => forward::through(tunnel, Request::from_parts(call.head, Body::empty())).await,
+                None => own_log(&call),
+            }
         }
         _ => own_log(&call),
     }
@@ -33,7 +40,7 @@ pub(crate) async fn monitor(call: Call) -> Reply {
 
 fn is_named(call: &Call, server: &Server, name: &str) -> bool {
     let config = call.config();
-    ["leader", &server.id(), &config.name, &format!("{}.{}", config.name, config.region)].contains(&name)
+    [server.id().as_str(), &config.name, &format!("{}.{}", config.name, config.region)].contains(&name)
 }
 
 fn own_log(call: &Call) -> Reply {

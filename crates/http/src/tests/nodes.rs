@@ -44,7 +44,7 @@ pub(super) async fn occupied_node(cluster: &Cluster) -> (LocalNode, String) {
     cluster.register(web).await;
     let allocs = cluster.until("job/web/allocations", |allocs| allocs != &json!([])).await;
     let measure = scripted_meter(&cluster.server.snapshot());
-    let node = LocalNode { id, connection: watch::channel(Some(connection)).1, measure };
+    let node = LocalNode { id, connection: watch::channel(Some(connection)).1, servers: None, measure };
     (node, allocs[0]["ID"].as_str().unwrap().into())
 }
 

@@ -16,6 +16,7 @@ mod nulls;
 mod operating;
 mod scale;
 mod search;
+mod servers;
 
 pub use allocation::*;
 pub use cluster::*;
@@ -31,3 +32,4 @@ pub use nulls::*;
 pub use operating::*;
 pub use scale::*;
 pub use search::*;
+pub use servers::*;

@@ -181,9 +181,7 @@ impl Record {
 
     /// Takes in what a server now says of the allocation.
     pub(crate) fn assign(&mut self, allocation: Arc<Allocation>, spec: Option<Spec>) {
-        if allocation.alloc_modify_index < self.allocation.alloc_modify_index {
-            return;
-        }
+        // Only a leader that has just committed a write speaks to a node, so a lower index means a restore.
         (self.allocation, self.confirmed, self.in_doubt) = (allocation, true, false);
         let has_same_tasks = |spec: &Spec| {
             let tasks = &spec.group().tasks;

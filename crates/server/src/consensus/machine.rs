@@ -53,7 +53,12 @@ fn apply_batch(
         answers.push((responder, outcome));
     }
     let applied = answers.iter().filter_map(|(_, outcome)| outcome.as_ref()?.as_ref().ok());
-    view.publish(state, applied.map(|applied| applied.changes.as_slice()));
+    if state.restored_index() == view.state().restored_index() {
+        view.publish(state, applied.map(|applied| applied.changes.as_slice()));
+    } else {
+        view.replace(state);
+        events.interrupt();
+    }
     events.publish(told);
     for (responder, outcome) in answers {
         if let Some(responder) = responder {
@@ -102,6 +107,7 @@ impl RaftStateMachine<Types> for Machine {
             snapshots.save(&at, &state).map(|_| view.replace(state))
         };
         off_thread(install).await??;
+        self.events.interrupt();
         self.position = position.clone();
         Ok(())
     }

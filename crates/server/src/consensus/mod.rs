@@ -1,28 +1,46 @@
 //! Raft, behind the few operations that the rest of the server needs.
 
 mod compaction;
+mod inbound;
 mod log;
 mod machine;
+mod membership;
 mod network;
+mod recovery;
+mod reign;
 mod start;
 #[cfg(test)]
 mod tests;
 mod types;
 mod writer;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
 
 use futures::StreamExt;
 use openraft::ServerState;
 use openraft::async_runtime::WatchReceiver;
-use openraft::errors::ClientWriteError;
+use openraft::errors::{ClientWriteError, ForwardReason};
 use openraft::metrics::RaftServerMetrics;
+use tokio::sync::watch;
+use tokio::time::Instant;
 use yurta_state::Applied;
 
+pub(crate) use membership::Progress;
+pub(crate) use network::RaftCall;
+pub(crate) use recovery::Recovery;
+pub(crate) use reign::Reign;
 pub(crate) use start::Stores;
 pub(crate) use types::*;
 
+use crate::keyring::Keyring;
+use crate::peers::Peers;
+use crate::storage::Snapshots;
+use crate::view::View;
 use crate::{Fatal, WriteError};
+
+/// Between attempts to write, while a majority is late with its answers.
+const LEASE_PAUSE: Duration = Duration::from_millis(25);
 
 type Raft = openraft::Raft<Types, machine::Machine>;
 
@@ -32,17 +50,39 @@ pub(crate) struct Consensus {
     raft: Raft,
     writer: writer::Writer,
     growth: Arc<compaction::Growth>,
+    snapshots: Snapshots,
+    view: Arc<View>,
+    keyring: Arc<Keyring>,
+    peers: Arc<Peers>,
+    pub timing: start::Timing,
+    reign: watch::Sender<Option<Reign>>,
+    started: Instant,
+    /// When a leader last spoke to this server.
+    contact: Mutex<Option<Instant>>,
+    /// The entry that made this server the only voter, if it was that when it started.
+    began_alone: OnceLock<Option<LogId>>,
 }
 
 impl Consensus {
     /// Commits and applies proposals in order, sharing syncs among them. Each has its own result.
     /// It waits for as long as this server leads.
     pub(crate) async fn propose(&self, proposals: Vec<Proposal>) -> Vec<Result<Applied, WriteError>> {
+        loop {
+            let results = self.propose_once(&proposals).await;
+            let is_held_up = |result: &Result<_, _>| result.as_ref().err() == Some(&held_up());
+            if results.is_empty() || !results.iter().all(is_held_up) || self.reign().is_none() {
+                return results;
+            }
+            tokio::time::sleep(LEASE_PAUSE).await;
+        }
+    }
+
+    async fn propose_once(&self, proposals: &[Proposal]) -> Vec<Result<Applied, WriteError>> {
         let count = proposals.len();
         if count == 0 {
             return Vec::new();
         }
-        let answers = match self.raft.client_write_many(proposals).await {
+        let answers = match self.raft.client_write_many(proposals.to_vec()).await {
             Ok(answers) => answers,
             Err(fatal) => {
                 return vec![Err(WriteError::Unavailable(explain(&fatal).to_string())); count];
@@ -53,8 +93,14 @@ impl Consensus {
                 Some(outcome) => Ok(outcome?),
                 None => Err(WriteError::Unknown("another entry took its place in the log".into())),
             },
+            Ok(Err(ClientWriteError::ForwardToLeader(to))) if to.reason == ForwardReason::LeaseExpired => {
+                Err(held_up())
+            }
             Ok(Err(ClientWriteError::ForwardToLeader(_))) => {
                 Err(WriteError::Unavailable("this server is not the leader".into()))
+            }
+            Ok(Err(ClientWriteError::LogEntryDiscarded(_))) => {
+                Err(WriteError::Unknown("the leader changed before it was committed".into()))
             }
             Ok(Err(error)) => Err(WriteError::Unknown(error.to_string())),
             Err(_) => Err(interrupted()),
@@ -74,20 +120,14 @@ impl Consensus {
         self.raft.server_metrics().borrow_watched().membership_config.clone()
     }
 
-    /// The server that leads, as far as this one knows.
-    pub(crate) fn leader(&self) -> Option<ServerId> {
-        let running = self.raft.metrics().borrow_watched().running_state.is_ok();
-        self.raft.server_metrics().borrow_watched().current_leader.filter(|_| running)
+    /// Waits until the servers of the cluster are other than `known`.
+    pub(crate) async fn members_change(&self, known: &StoredMembership) -> Result<(), Fatal> {
+        self.wait_for(|now| (*now.membership_config != *known).then_some(())).await
     }
 
     /// Waits until this server leads, and returns the vote that it won.
-    pub(crate) async fn term_as_leader(&self) -> Result<Vote, Fatal> {
+    async fn term_as_leader(&self) -> Result<Vote, Fatal> {
         self.wait_for(|now| (now.state == ServerState::Leader).then_some(now.vote)).await
-    }
-
-    /// Waits until the leadership won with `vote` is over.
-    pub(crate) async fn end_of_term(&self, vote: Vote) {
-        drop(self.wait_for(|now| (now.state != ServerState::Leader || now.vote != vote).then_some(())).await);
     }
 
     /// Waits until Raft has stopped. `None` means that it was asked to.
@@ -113,6 +153,8 @@ impl Consensus {
         if let Err(error) = self.raft.shutdown().await {
             tracing::warn!(%error, "consensus did not stop cleanly");
         }
+        self.peers.links.close();
+        self.reign.send_replace(None);
         self.writer.close().await;
     }
 
@@ -170,6 +212,10 @@ fn explain(fatal: &openraft::errors::Fatal<Types>) -> Fatal {
     let cause = cuts.find(|(head, _)| outside(head)).map_or(text.as_str(), |(_, cause)| cause);
     let type_name = format!("{}: ", std::any::type_name::<std::io::Error>());
     Fatal(cause.trim_start_matches(&type_name).to_owned())
+}
+
+fn held_up() -> WriteError {
+    WriteError::Unavailable("the leader does not hear from a majority of the servers".into())
 }
 
 fn interrupted() -> WriteError {

@@ -2,18 +2,23 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
-use openraft::{ChangeMembers, Config, SnapshotPolicy};
+use openraft::{Config, SnapshotPolicy};
+use tokio::sync::watch;
+use tokio::time::Instant;
 use yurta_config::ServerConfig;
 
 use super::compaction::Growth;
 use super::log::{Log, Tail};
 use super::machine::Machine;
-use super::network::Alone;
+use super::network::Network;
 use super::writer::Writer;
 use super::{Consensus, Peer, Raft, ServerId, Vote};
 use crate::StartError;
 use crate::events::Broker;
+use crate::keyring::Keyring;
+use crate::peers::Peers;
 use crate::storage::{Journal, Snapshots};
 use crate::view::View;
 
@@ -57,12 +62,26 @@ impl Stores {
     }
 }
 
+/// Raft's pace, which `raft_multiplier` stretches.
+pub(crate) struct Timing {
+    pub heartbeat: Duration,
+    /// A leader that has been out of touch for this long counts as none.
+    pub lost_after: Duration,
+}
+
+const HEARTBEAT_MILLIS: u64 = 150;
+const LOST_AFTER_MILLIS: u64 = 3000;
+
 fn settings(config: &ServerConfig) -> Config {
     Config {
         cluster_name: "yurta".into(),
-        heartbeat_interval: 150,
-        election_timeout_min: 600,
-        election_timeout_max: 1200,
+        heartbeat_interval: HEARTBEAT_MILLIS * config.raft_multiplier,
+        // A follower first waits out the leader's lease, which is the larger of these, and then its timeout: about
+        // a second in all, or six heartbeats.
+        election_timeout_min: 350 * config.raft_multiplier,
+        election_timeout_max: 550 * config.raft_multiplier,
+        // A server whose folder comes back from a backup is sent what it lacks, and does not stop the leader.
+        allow_log_reversion: Some(true),
         enable_pre_vote: Some(true),
         // A new term at each start commits whatever the last run left synced and unacknowledged.
         enable_leader_restore: Some(false),
@@ -79,34 +98,79 @@ impl Consensus {
         id: ServerId,
         stores: Stores,
         config: &ServerConfig,
+        peers: Arc<Peers>,
+        keyring: Arc<Keyring>,
     ) -> Result<Self, StartError> {
         let Stores { log, machine } = stores;
         let (writer, growth) = (log.writer.clone(), machine.growth.clone());
+        let (snapshots, view) = (machine.snapshots.clone(), machine.view.clone());
+        let network = Network { peers: peers.clone(), keyring: keyring.clone(), view: view.clone() };
         let settings = settings(config).validate().map_err(StartError::consensus)?;
-        match Raft::new(id, Arc::new(settings), Alone, log, machine).await {
-            Ok(raft) => Ok(Self { id, raft, writer, growth }),
+        let raft = match Raft::new(id, Arc::new(settings), network, log, machine).await {
+            Ok(raft) => raft,
             Err(error) => {
                 writer.close().await;
-                Err(StartError::consensus(error))
+                return Err(StartError::consensus(error));
             }
-        }
+        };
+        let [heartbeat, lost_after] = [HEARTBEAT_MILLIS, LOST_AFTER_MILLIS]
+            .map(|millis| Duration::from_millis(millis * config.raft_multiplier));
+        Ok(Self {
+            id,
+            raft,
+            writer,
+            growth,
+            snapshots,
+            view,
+            keyring,
+            peers,
+            timing: Timing { heartbeat, lost_after },
+            reign: watch::Sender::new(None),
+            started: Instant::now(),
+            contact: Default::default(),
+            began_alone: Default::default(),
+        })
     }
 
-    /// Takes the lead of a cluster of one without waiting out an election, founding it if need be. On return the
-    /// whole log has been applied.
-    pub(crate) async fn lead_alone(&self, this: Peer) -> Result<(), StartError> {
-        let members = BTreeMap::from([(self.id, this.clone())]);
+    /// Takes up this server's part. If it is the only voter, or is to found a cluster of one, it leads on return,
+    /// without having waited out an election, and the whole log has been applied.
+    pub(crate) async fn take_part(&self, founds_alone: bool) -> Result<(), StartError> {
+        let members = &self.peers.members;
+        let own = members.roster().own().peer();
         if self.raft.is_initialized().await.map_err(StartError::consensus)? {
+            members.roster().note_log();
+            let known = self.raft.with_raft_state(|state| state.membership_state.effective().clone());
+            let known = known.await.map_err(StartError::consensus)?;
+            let is_alone = known.voter_ids().eq([self.id]);
+            // A folder from before clusters had IDs has none, and neither has one whose founding was cut short.
+            if is_alone || known.log_id().is_some_and(|id| id.index == 0) {
+                members.settle_in(rand::random()).await.map_err(StartError::consensus)?;
+            }
+            if !is_alone {
+                return Ok(());
+            }
             self.raft.trigger().elect(false).await.map_err(StartError::consensus)?;
+        } else if founds_alone && members.cluster().is_none() {
+            self.found(BTreeMap::from([(self.id, own.clone())])).await?;
         } else {
-            self.raft.initialize(members.clone()).await.map_err(StartError::consensus)?;
+            tracing::info!("this server is in no cluster yet, and waits for others");
+            return Ok(());
         }
         self.term_as_leader().await.map_err(StartError::consensus)?;
         self.catch_up().await.map_err(StartError::consensus)?;
-        if self.members().membership().get_node(&self.id) != Some(&this) {
-            let moved = self.raft.change_membership(ChangeMembers::SetNodes(members), true);
-            moved.await.map_err(StartError::consensus)?;
+        if self.members().membership().get_node(&self.id) != Some(&own) {
+            self.put_peer(self.id, own).await.map_err(StartError::consensus)?;
         }
+        self.began_alone.get_or_init(|| *self.members().log_id());
+        self.review_reign();
         Ok(())
+    }
+
+    /// Begins a new cluster with these voters.
+    pub(crate) async fn found(&self, voters: BTreeMap<ServerId, Peer>) -> Result<(), StartError> {
+        self.raft.initialize(voters).await.map_err(StartError::consensus)?;
+        // Second, so that a crash never leaves a server that claims a cluster and has no log. No message goes out
+        // until now.
+        self.peers.members.settle_in(rand::random()).await.map(drop).map_err(StartError::consensus)
     }
 }

@@ -22,6 +22,11 @@ pub(crate) type StoredMembership = alias::StoredMembershipOf<Types>;
 pub(crate) type SnapshotMeta = alias::SnapshotMetaOf<Types>;
 pub(crate) type Snapshot = alias::SnapshotOf<Types, std::fs::File>;
 
+/// A server's ID as the API shows it.
+pub(crate) fn id_text(id: ServerId) -> String {
+    uuid::Uuid::from_u128(id).to_string()
+}
+
 /// A server, as the others reach it. This is stored.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]

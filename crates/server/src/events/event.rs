@@ -127,6 +127,7 @@ pub(super) fn kind_of(op: &Op) -> Option<&'static str> {
         | Op::AcquireLock { .. }
         | Op::ReleaseLock { .. }
         | Op::ResealVariables(_)
+        | Op::Cluster(_)
         | Op::Acl(_)
         | Op::ConfigureScheduler { .. }
         | Op::RetireKey(_)

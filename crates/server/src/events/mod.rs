@@ -95,6 +95,13 @@ impl Broker {
         }
     }
 
+    /// Ends the present subscriptions, when the state has changed in ways that no event tells of.
+    pub(crate) fn interrupt(&self) {
+        let mut inner = lock(&self.inner);
+        inner.history.clear();
+        inner.live = inner.live.take().map(|_| broadcast::Sender::new(MOST_BEHIND));
+    }
+
     /// Ends all subscriptions.
     pub(crate) fn close(&self) {
         lock(&self.inner).live = None;

@@ -12,7 +12,7 @@ use uuid::Uuid;
 use yurta_model::{Index, Timestamp, Variable, VariableMeta};
 use yurta_state::SealedVariable;
 
-use crate::storage::write_atomically;
+use crate::storage::{remove_durably, write_atomically};
 use crate::{KeyringError, StorageError};
 
 /// It may gain optional fields, and must not change otherwise.
@@ -32,6 +32,13 @@ pub(super) struct KeyFile {
     /// An RSA key as PKCS #8 in hexadecimal, once one has been needed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     signing_key: Option<String>,
+}
+
+impl KeyFile {
+    /// Whether `other` is the same key, and adds nothing to it.
+    pub(super) fn covers(&self, other: &Self) -> bool {
+        self.id == other.id && (other.signing_key.is_none() || self.signing_key == other.signing_key)
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -71,25 +78,32 @@ impl Key {
         Self::write(folder, &KeyFile { signing_key: Some(hex::encode(pair.as_ref())), ..self.file.clone() })
     }
 
-    fn write(folder: &Path, record: &KeyFile) -> Result<Self, StorageError> {
-        let path = Self::path(folder, &record.id);
-        write_atomically(&path, |file| Ok(serde_json::to_writer(file, record)?))?;
-        Self::read(&path)
+    /// The record may come from a backup, so it is checked before it names or fills a file.
+    pub(super) fn write(folder: &Path, record: &KeyFile) -> Result<Self, StorageError> {
+        let key = Self::of(record.clone()).filter(|_| Uuid::try_parse(&record.id).is_ok());
+        let key = key.ok_or_else(|| failure(folder, "a key to be stored there is malformed"))?;
+        write_atomically(&Self::path(folder, &record.id), |file| Ok(serde_json::to_writer(file, record)?))?;
+        Ok(key)
+    }
+
+    pub(super) fn destroy(folder: &Path, id: &str) -> Result<(), StorageError> {
+        remove_durably(&Self::path(folder, id))
     }
 
     pub(super) fn read(path: &Path) -> Result<Self, StorageError> {
         let bytes = fs::read(path).map_err(StorageError::at(path))?;
         // The parser's own messages could quote the key.
-        let parse = || {
-            let file: KeyFile = serde_json::from_slice(&bytes).ok()?;
-            let cipher = LessSafeKey::new(UnboundKey::new(&AES_256_GCM, &hex::decode(&file.key).ok()?).ok()?);
-            let signer = match &file.signing_key {
-                Some(text) => Some(KeyPair::from_pkcs8(&hex::decode(text).ok()?).ok()?),
-                None => None,
-            };
-            Some(Self { file, signer, cipher })
+        let key = serde_json::from_slice(&bytes).ok().and_then(Self::of);
+        key.ok_or_else(|| StorageError::damaged(path, "it does not hold a key"))
+    }
+
+    fn of(file: KeyFile) -> Option<Self> {
+        let cipher = LessSafeKey::new(UnboundKey::new(&AES_256_GCM, &hex::decode(&file.key).ok()?).ok()?);
+        let signer = match &file.signing_key {
+            Some(text) => Some(KeyPair::from_pkcs8(&hex::decode(text).ok()?).ok()?),
+            None => None,
         };
-        parse().ok_or_else(|| StorageError::damaged(path, "it does not hold a key"))
+        Some(Self { file, signer, cipher })
     }
 
     /// The ciphertext is a random nonce, the encrypted items, and the tag.

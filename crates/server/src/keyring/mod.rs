@@ -1,12 +1,14 @@
-//! The keys that encrypt variables and sign identities. They live in files of their own, never in the log or a
+//! The keys that encrypt variables and sign identities. They live in files of their own, never in the log or its
 //! snapshot.
 
 mod jwt;
 mod key;
 mod operate;
+mod share;
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 
 use tokio::sync::Notify;
@@ -14,7 +16,8 @@ use yurta_model::{Index, Timestamp, Variable};
 use yurta_state::SealedVariable;
 
 use self::key::Key;
-use crate::storage::{private_folder, remove_durably};
+pub(crate) use self::share::{Edition, KeyBundle};
+use crate::storage::private_folder;
 use crate::{StorageError, WriteError, lock};
 
 /// Why the keyring could not do what was asked.
@@ -50,6 +53,9 @@ pub(crate) struct Keyring {
     changing: Mutex<()>,
     /// Signalled after each full rotation.
     pub rotated: Notify,
+    edition: AtomicU64,
+    /// The last edition that a majority is known to have.
+    shared: AtomicU64,
 }
 
 #[derive(Clone)]
@@ -83,7 +89,14 @@ impl Keyring {
             None => Key::make(folder, Timestamp::now(), 1, false)?.into(),
         };
         let keys = Mutex::new(Keys { active, earlier });
-        Ok(Self { folder: folder.to_owned(), keys, changing: Mutex::default(), rotated: Notify::new() })
+        Ok(Self {
+            folder: folder.to_owned(),
+            keys,
+            changing: Mutex::default(),
+            rotated: Notify::new(),
+            edition: 1.into(),
+            shared: 0.into(),
+        })
     }
 
     pub(crate) fn seal(&self, variable: &Variable) -> Result<SealedVariable, KeyringError> {
@@ -117,6 +130,7 @@ impl Keyring {
         let mut keys = lock(&self.keys);
         let earlier = std::mem::replace(&mut keys.active, key.clone());
         keys.earlier.push(earlier);
+        self.note_change();
         if full {
             self.rotated.notify_one();
         }
@@ -126,8 +140,10 @@ impl Keyring {
     /// Blocks.
     fn forget(&self, id: &str) -> Result<(), StorageError> {
         let _changing = lock(&self.changing);
-        remove_durably(&Key::path(&self.folder, id))?;
-        lock(&self.keys).earlier.retain(|key| key.file.id != id);
+        Key::destroy(&self.folder, id)?;
+        let mut keys = lock(&self.keys);
+        keys.earlier.retain(|key| key.file.id != id);
+        self.note_change();
         Ok(())
     }
 
@@ -142,7 +158,9 @@ impl Keyring {
             return Ok(key);
         }
         let key = Arc::new(self.active().with_signer(&self.folder)?);
-        lock(&self.keys).active = key.clone();
+        let mut keys = lock(&self.keys);
+        keys.active = key.clone();
+        self.note_change();
         Ok(key)
     }
 }

@@ -52,13 +52,15 @@ impl Server {
         self.with_keyring(Keyring::public_keys).await
     }
 
-    /// Runs work on the keyring that blocks.
+    /// Runs work on the keyring that blocks. Nothing that it made is handed out before a majority has the keys.
     pub(crate) async fn with_keyring<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Keyring) -> Result<T, KeyringError> + Send + 'static,
     ) -> Result<T, KeyringError> {
         let server = self.clone();
-        off_thread(move || work(&server.0.keyring)).await.map_err(KeyringError::failed)?
+        let made = off_thread(move || work(&server.0.keyring)).await.map_err(KeyringError::failed)??;
+        self.share_keys().await?;
+        Ok(made)
     }
 }
 

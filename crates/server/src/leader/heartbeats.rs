@@ -39,6 +39,11 @@ impl Heartbeats {
         lock(&self.0).insert(node, Instant::now() + patience);
     }
 
+    /// Nodes cannot be blamed for a time without a leader, so no deadline outlasts a reign.
+    pub(super) fn forget(&self) {
+        lock(&self.0).clear();
+    }
+
     /// Gives each of `nodes` at least until `deadline`.
     fn spare(&self, nodes: impl IntoIterator<Item = NodeId>, deadline: Instant) {
         let mut deadlines = lock(&self.0);

@@ -28,24 +28,30 @@ const RETRY_DELAY: yurta_job::Duration = yurta_job::Duration::from_secs(1);
 /// Timers do not follow the wall clock when it is set or the machine sleeps, so no wait is trusted for longer.
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 
-/// Runs the loops during each of this server's terms as leader, until consensus stops.
+/// Runs the loops during each of this server's reigns.
 pub(crate) async fn lead_when_elected(server: Server) {
     let consensus = &server.0.consensus;
-    while let Ok(term) = consensus.term_as_leader().await {
+    loop {
+        let reign = consensus.next_reign(|reign| reign.leader == consensus.id).await;
         tokio::select! {
-            () = consensus.end_of_term(term) => tracing::info!("this server no longer leads"),
+            biased;
+            () = consensus.end_of(reign) => {
+                tracing::info!("this server's time as leader has ended");
+                server.0.heartbeats.forget();
+            }
             () = lead(&server) => {}
         }
     }
 }
 
 async fn lead(server: &Server) {
-    if let Err(error) = server.0.consensus.catch_up().await {
+    if let Err(error) = server.0.consensus.catch_up().await.and(server.seed_scheduler_settings().await) {
         tracing::warn!(%error, "this server could not take up the lead");
         return tokio::time::sleep(RETRY_DELAY.to_std()).await;
     }
     tracing::info!("this server leads the cluster");
     tokio::join!(
+        crate::autopilot::run(server),
         evaluations::run(server),
         rollouts::run(server),
         maintenance::run(server),

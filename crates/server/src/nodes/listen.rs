@@ -7,16 +7,18 @@ use std::time::Duration;
 
 use futures::future::BoxFuture;
 use tokio::net::TcpListener;
-use yurta_rpc::{Channel, Connection, Dial, Error, Incoming, ServerCall};
+use yurta_rpc::{Admitted, Channel, Connection, Dial, Error, Incoming, ServerCall};
 use yurta_tls::{HandshakeError, Tls};
 
 use super::{Caller, session};
+use crate::peers::{self, ClusterCall, Onward};
 use crate::workloads::{serve_watch, sign_identity};
 use crate::{Server, TunnelKind};
 
 const PIPE_BYTES: usize = 64 << 10;
 /// How long a new channel may take to say what it is for.
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+const REFUSAL_TIMEOUT: Duration = Duration::from_secs(5);
 /// The usual cause of a failed accept is a lack of file descriptors, which trying again at once does not cure.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
 
@@ -37,7 +39,7 @@ struct Pipe(Server);
 impl Dial for Pipe {
     fn dial(&self) -> BoxFuture<'_, Result<(Connection, Incoming), Error>> {
         let (near, far) = tokio::io::duplex(PIPE_BYTES);
-        self.0.spawn(|server| serve(server, "this process".into(), Connection::accepted(far)));
+        self.0.spawn(|server| serve(server, "this process".into(), Admitted::greet(far)));
         Box::pin(Connection::dialed(near))
     }
 }
@@ -84,13 +86,9 @@ async fn accept(server: Server, listener: TcpListener, tls: Option<Tls>) {
     }
 }
 
-async fn serve(
-    server: Server,
-    peer: String,
-    opening: impl Future<Output = Result<(Connection, Incoming), Error>>,
-) {
+async fn serve(server: Server, peer: String, opening: impl Future<Output = Result<Admitted, Error>>) {
     let limit = server.0.config.limits.rpc_handshake_timeout.unwrap_or(Duration::MAX);
-    let (connection, mut incoming) = match tokio::time::timeout(limit, opening).await {
+    let admitted = match tokio::time::timeout(limit, opening).await {
         Ok(Ok(accepted)) => accepted,
         Ok(Err(Error::Io(error) | Error::Tls(HandshakeError::Io(error)))) => {
             return tracing::debug!(%peer, %error, "an RPC connection ended before it began");
@@ -98,9 +96,61 @@ async fn serve(
         Ok(Err(error)) => return tracing::warn!(%peer, "refused an RPC connection: {error}"),
         Err(_) => return tracing::debug!(%peer, "an RPC connection did not begin in time"),
     };
+    if let Some(regions) = admitted.server.clone() {
+        return peers::serve(server, regions, admitted.connect().1).await;
+    }
+    match server.reach_leader(|| ClusterCall::Relay).await {
+        Ok(Onward::Here) => serve_here(server, admitted).await,
+        Ok(Onward::There(reign, channel)) => tokio::select! {
+            () = admitted.relay(channel.into_tunnel()) => {}
+            () = server.0.consensus.end_of(reign) => {}
+        },
+        Err(fault) => drop(tokio::time::timeout(REFUSAL_TIMEOUT, refuse(admitted, fault)).await),
+    }
+}
+
+/// Serves a node's connection for as long as this server's reign lasts. The node then dials again.
+pub(crate) async fn serve_here(server: Server, admitted: Admitted) {
+    let consensus = &server.0.consensus;
+    let Some(reign) = consensus.reign().filter(|reign| reign.leader == consensus.id) else { return };
+    let (connection, mut incoming) = admitted.connect();
     let caller = Arc::new(Caller::new(connection));
-    while let Some(channel) = incoming.accept().await {
-        server.spawn(|server| answer(server, caller.clone(), channel));
+    let calls = async {
+        while let Some(channel) = incoming.accept().await {
+            server.spawn(|server| answer(server, caller.clone(), channel));
+        }
+    };
+    tokio::select! {
+        () = calls => {}
+        () = consensus.end_of(reign) => {}
+    }
+}
+
+/// Tells a node why it gets no session, so that the reason shows in its own log.
+async fn refuse(admitted: Admitted, fault: yurta_rpc::Fault) {
+    let (_connection, mut incoming) = admitted.connect();
+    while let Some(mut channel) = incoming.accept().await {
+        if let Ok(Some(ServerCall::Session(_))) = channel.receive().await {
+            drop(channel.send(&yurta_rpc::ToNode::Refused(fault.clone())).await);
+        }
+    }
+}
+
+/// Keeps a node's list of servers current, until it closes the channel.
+async fn tell_servers(server: &Server, channel: Channel) {
+    let ((mut reader, mut writer), consensus) = (channel.split(), &server.0.consensus);
+    let push = async {
+        loop {
+            let members = consensus.members();
+            let addresses: Vec<_> = members.nodes().map(|(_, peer)| peer.address.clone()).collect();
+            if writer.send(&addresses).await.is_err() || consensus.members_change(&members).await.is_err() {
+                return;
+            }
+        }
+    };
+    tokio::select! {
+        () = push => {}
+        _ = reader.receive::<()>() => {}
     }
 }
 
@@ -117,6 +167,7 @@ async fn answer(server: Server, caller: Arc<Caller>, mut channel: Channel) {
         ServerCall::TaskHttp => drop(tunnels.send((channel.into_tunnel(), TunnelKind::Task)).await),
         ServerCall::DrainSelf(spec) => super::leaving::drain_self(&server, &caller, channel, spec).await,
         ServerCall::Inherit(heir) => super::leaving::hand_over(&server, &caller, channel, heir).await,
+        ServerCall::Servers => tell_servers(&server, channel).await,
         ServerCall::SignIdentity { workload, name } => {
             drop(channel.send(&sign_identity(&server, &caller, &workload, &name).await).await);
         }

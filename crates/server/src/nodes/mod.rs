@@ -6,4 +6,5 @@ mod listen;
 mod session;
 mod sessions;
 
+pub(crate) use listen::serve_here;
 pub(crate) use sessions::{Caller, Sessions};

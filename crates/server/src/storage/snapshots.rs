@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use aws_lc_rs::digest::{Context, SHA256, SHA256_OUTPUT_LEN};
 use yurta_state::State;
 
-use super::files::{draft_of, write_atomically};
+use super::files::{draft_of, private_file, write_atomically};
 use super::records::PositionRecord;
 use crate::consensus::{Snapshot, SnapshotMeta};
 use crate::{StorageError, lock};
@@ -72,14 +72,29 @@ impl Snapshots {
 
     /// Checks and reads a snapshot file.
     pub(crate) fn read(&self, file: &File) -> Result<(SnapshotMeta, State), StorageError> {
+        self.check(file)?;
+        let mut reader = BufReader::with_capacity(BUFFER_BYTES, file);
+        self.read_format(&mut reader)?;
+        let meta = self.read_position(&mut reader)?;
+        Ok((meta, rmp_serde::from_read(reader).map_err(|error| StorageError::damaged(&self.path, error))?))
+    }
+
+    /// Checks a snapshot file's format and checksum.
+    pub(crate) fn check(&self, file: &File) -> Result<(), StorageError> {
         let mut reader = BufReader::with_capacity(BUFFER_BYTES, file);
         self.read_format(&mut reader)?;
         if !is_intact(&mut reader).map_err(StorageError::at(&self.path))? {
             return Err(StorageError::damaged(&self.path, "its checksum does not match"));
         }
-        self.read_format(&mut reader)?;
-        let meta = self.read_position(&mut reader)?;
-        Ok((meta, rmp_serde::from_read(reader).map_err(|error| StorageError::damaged(&self.path, error))?))
+        Ok(())
+    }
+
+    /// A file without a name, to receive a snapshot in.
+    pub(crate) fn scratch(&self) -> Result<File, StorageError> {
+        let path = self.path.with_added_extension(uuid::Uuid::new_v4().to_string());
+        private_file(&path)
+            .and_then(|file| fs::remove_file(&path).map(|()| file))
+            .map_err(StorageError::at(&path))
     }
 
     fn open(&self) -> Result<Option<File>, StorageError> {

@@ -1,6 +1,6 @@
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use yurta_model::{ClientStatus, JobKey, NodeId, NodeStatus};
-use yurta_rpc::{FaultKind, NodeCall, TcpDialer};
+use yurta_rpc::{FaultKind, NodeCall, ServerList};
 use yurta_state::Op;
 
 use super::fixtures::{job, node, register, report};
@@ -110,7 +110,7 @@ async fn a_closed_connection_leaves_a_node_ready() {
 async fn sessions_and_tunnels_arrive_over_tcp() {
     let (_dir, server) = start(|_| ()).await;
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let dialer = TcpDialer { addresses: vec![listener.local_addr().unwrap().to_string()], tls: None };
+    let dialer = ServerList::new(vec![listener.local_addr().unwrap().to_string()], None);
     server.listen(listener, None);
     let mut node = FakeNode::greet(dialer, hello(1)).await;
     assert!(matches!(node.next().await, ToNode::Welcome { .. }));

@@ -65,7 +65,10 @@ pub(super) async fn sign(server: &Server, claims: Claims) -> Reply<SignedIdentit
     let expires = claims.exp.map(|expires| Timestamp(expires.saturating_mul(NANOS_PER_SECOND)));
     let jwt = server.with_keyring(move |keyring| keyring.sign(&claims)).await;
     Ok(SignedIdentity {
-        jwt: jwt.map_err(|error| Fault::new(FaultKind::Internal, error.to_string()))?,
+        jwt: jwt.map_err(|error| match error {
+            crate::KeyringError::Write(_) => Fault::new(FaultKind::Unavailable, error.to_string()),
+            _ => Fault::new(FaultKind::Internal, error.to_string()),
+        })?,
         expires,
     })
 }

@@ -6,6 +6,7 @@ mod absences;
 mod acl;
 mod allocs;
 mod children;
+mod cluster;
 mod collect;
 mod deployments;
 mod drains;
@@ -114,6 +115,7 @@ impl Write<'_> {
             Op::ConfigureScheduler { settings, expect_index } => {
                 self.configure_scheduler(settings, expect_index)
             }
+            Op::Cluster(op) => self.apply_cluster(op),
             Op::Acl(op) => self.apply_acl(*op),
             Op::Collect(garbage) => {
                 self.collect(garbage);

@@ -43,6 +43,8 @@ pub(super) enum Command {
     /// Read or change a running node's metadata
     #[command(subcommand)]
     Meta(meta::Command),
+    /// List or replace the servers that a node knows
+    Config(super::servers::NodeConfig),
     /// Manage node pools
     #[command(subcommand)]
     Pool(pool::Command),
@@ -62,6 +64,7 @@ impl Command {
             }
             Self::Drain(args) => args.run(client).await,
             Self::Meta(command) => command.run(client).await,
+            Self::Config(args) => args.run(client).await,
             Self::Pool(command) => command.run(session).await,
         }
     }

@@ -1,0 +1,122 @@
+//! Saves the state and its keys as a file for operators, and restores such a file through the log.
+
+use std::fmt::Display;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use yurta_backup::{Meta, Origin};
+use yurta_model::{Index, Timestamp};
+use yurta_state::{ClusterOp, Op, Refusal, State};
+
+use crate::keyring::KeyBundle;
+use crate::{KeyringError, Server, WriteError, off_thread};
+
+/// Small enough for one entry to commit well within a write's deadline.
+const PART_BYTES: usize = 1 << 20;
+
+/// It may gain optional fields. Any other change raises [`yurta_backup::FORMAT`].
+#[derive(Serialize, Deserialize)]
+struct Contents {
+    keys: KeyBundle,
+    /// An encoded [`State`].
+    state: Bytes,
+}
+
+/// Why a snapshot was not saved or restored.
+#[derive(Debug, thiserror::Error)]
+pub enum BackupError {
+    #[error(transparent)]
+    Write(#[from] WriteError),
+    #[error(transparent)]
+    Keyring(#[from] KeyringError),
+    #[error("the snapshot could not be processed: {0}")]
+    Failed(String),
+}
+
+fn failed(cause: impl Display) -> BackupError {
+    BackupError::Failed(cause.to_string())
+}
+
+fn refused(reason: impl Display) -> BackupError {
+    WriteError::Refused(Refusal::Invalid(reason.to_string())).into()
+}
+
+impl Server {
+    /// The whole state as a file, and the index that it is of. The file holds every secret of the cluster.
+    pub async fn save_snapshot(&self) -> Result<(Vec<u8>, Index), BackupError> {
+        let (state, now, term) = (self.snapshot(), Timestamp::now(), self.0.consensus.term());
+        // After the state, so that no key which it needs is missing.
+        let keys = self.0.keyring.bundle(&state).without_removals();
+        let origin = Origin {
+            format: yurta_backup::FORMAT,
+            build: env!("CARGO_PKG_VERSION").into(),
+            region: self.0.config.region.clone(),
+            create_time: now,
+            counts: counts(&state).map(|(kind, count)| (kind.to_owned(), count)).into(),
+        };
+        let save = move || {
+            let (index, encoded) = (state.index(), rmp_serde::to_vec_named(&*state).map_err(failed)?);
+            let contents =
+                rmp_serde::to_vec_named(&Contents { keys, state: encoded.into() }).map_err(failed)?;
+            if contents.len() >= yurta_backup::MAX_BYTES - PART_BYTES {
+                return Err(failed("the state is too large to be restored: run `system gc` first"));
+            }
+            let id = format!("{term}-{index}-{}", now.0 / 1_000_000);
+            let meta = Meta { version: 1, id, index, term, size: contents.len(), yurta: Some(origin) };
+            Ok((yurta_backup::pack(&meta, &contents).map_err(failed)?, index))
+        };
+        off_thread(save).await.map_err(failed)?
+    }
+
+    /// On the leader, replaces the state of every server with that of a file, in one step at the end. The
+    /// servers, their keys and the revocation ledger's entries stay.
+    pub async fn restore_snapshot(&self, file: Bytes) -> Result<Index, BackupError> {
+        let region = self.0.config.region.clone();
+        let Contents { keys, state } = off_thread(move || read(&file, &region)).await.map_err(failed)??;
+        let absorb = |keyring: &crate::keyring::Keyring| keyring.absorb(keys.without_removals(), false);
+        self.with_keyring(|keyring| absorb(keyring).map_err(|error| KeyringError::Failed(error.to_string())))
+            .await?;
+        let (upload, parts) = (rand::random(), state.len().div_ceil(PART_BYTES));
+        for (part, bytes) in state.chunks(PART_BYTES).map(|chunk| state.slice_ref(chunk)).enumerate() {
+            self.write(Op::Cluster(ClusterOp::Upload { upload, part, bytes })).await?;
+        }
+        let index = self.write(Op::Cluster(ClusterOp::Restore { upload, parts })).await?.index;
+        self.0.consensus.review_reign();
+        tracing::warn!(index, "restored a snapshot");
+        Ok(index)
+    }
+}
+
+/// Checks all that can be checked before anything is written.
+fn read(file: &[u8], region: &str) -> Result<Contents, BackupError> {
+    let (meta, contents) = yurta_backup::unpack(file).map_err(refused)?;
+    let saved_in = &meta.readable().map_err(refused)?.region;
+    if saved_in != region {
+        return Err(refused(format_args!(
+            "the snapshot is of region {saved_in:?}, and this cluster of {region:?}"
+        )));
+    }
+    // The decoder's own messages could quote a secret.
+    let unreadable =
+        |_| refused("the snapshot's contents cannot be read: restore it with the version that saved it");
+    let contents: Contents = rmp_serde::from_slice(&contents).map_err(unreadable)?;
+    rmp_serde::from_slice::<State>(&contents.state).map_err(unreadable)?;
+    Ok(contents)
+}
+
+fn counts(state: &State) -> [(&'static str, usize); 12] {
+    [
+        ("Job", state.jobs().len()),
+        ("Alloc", state.allocs().len()),
+        ("Eval", state.evals().len()),
+        ("Deployment", state.deployments().len()),
+        ("Node", state.nodes().len()),
+        ("NodePool", state.node_pools().len()),
+        ("Namespace", state.namespaces().len()),
+        ("Variable", state.variables().len()),
+        ("ServiceRegistration", state.services().len()),
+        ("ACLPolicy", state.acl().policies.len()),
+        ("ACLToken", state.acl().tokens.len()),
+        ("Revocation", state.credentials().len()),
+    ]
+}
