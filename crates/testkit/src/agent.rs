@@ -129,6 +129,16 @@ impl Agent {
         self.process.as_ref().map(Running::output).unwrap_or_default()
     }
 
+    /// Whether it has been started, and not ended since.
+    pub fn is_running(&self) -> bool {
+        self.process.is_some()
+    }
+
+    /// Sends a signal without waiting for the agent to end, as to freeze it.
+    pub fn signal(&self, signal: Signal) {
+        self.process.as_ref().expect("the agent is not running").signal(signal);
+    }
+
     /// Ends the agent with a signal. Its tasks go on running.
     pub fn end(&mut self, with: Signal) -> ExitStatus {
         self.process.take().expect("the agent is not running").end(with)

@@ -4,6 +4,7 @@
 
 mod agent;
 mod authority;
+mod cluster;
 pub mod consul;
 mod fake_vault;
 mod jobs;
@@ -14,6 +15,7 @@ use std::time::{Duration, Instant};
 
 pub use agent::{Agent, AgentBuilder, Api};
 pub use authority::Authority;
+pub use cluster::Cluster;
 pub use consul::Consul;
 pub use fake_vault::FakeVault;
 pub use jobs::{IDLE, batch, service, task};
