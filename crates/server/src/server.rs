@@ -224,7 +224,10 @@ impl Server {
         let mut failure = self.0.failure.subscribe();
         let given_up = async { failure.wait_for(Option::is_some).await.ok()?.clone() };
         tokio::select! {
-            Some(fatal) = self.0.consensus.stopped() => fatal,
+            Some(fatal) = self.0.consensus.stopped() => {
+                self.0.consensus.review_reign();
+                fatal
+            }
             Some(fatal) = given_up => fatal,
         }
     }

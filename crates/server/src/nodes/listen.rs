@@ -18,6 +18,7 @@ use crate::{Server, TunnelKind};
 const PIPE_BYTES: usize = 64 << 10;
 /// How long a new channel may take to say what it is for.
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+const LAST_REPLIES: Duration = Duration::from_millis(250);
 const REFUSAL_TIMEOUT: Duration = Duration::from_secs(5);
 /// The usual cause of a failed accept is a lack of file descriptors, which trying again at once does not cure.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
@@ -103,7 +104,7 @@ async fn serve(server: Server, peer: String, opening: impl Future<Output = Resul
         Ok(Onward::Here) => serve_here(server, admitted).await,
         Ok(Onward::There(reign, channel)) => tokio::select! {
             () = admitted.relay(channel.into_tunnel()) => {}
-            () = server.0.consensus.end_of(reign) => {}
+            () = outlast(&server, reign) => {}
         },
         Err(fault) => drop(tokio::time::timeout(REFUSAL_TIMEOUT, refuse(admitted, fault)).await),
     }
@@ -122,8 +123,14 @@ pub(crate) async fn serve_here(server: Server, admitted: Admitted) {
     };
     tokio::select! {
         () = calls => {}
-        () = consensus.end_of(reign) => {}
+        () = outlast(&server, reign) => {}
     }
+}
+
+/// Waits until just after `reign`. The request that ended it may have come through a node, and its reply must get back.
+async fn outlast(server: &Server, reign: crate::consensus::Reign) {
+    server.0.consensus.end_of(reign).await;
+    tokio::time::sleep(LAST_REPLIES).await;
 }
 
 /// Tells a node why it gets no session, so that the reason shows in its own log.

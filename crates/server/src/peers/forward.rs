@@ -79,8 +79,12 @@ impl Server {
                 .find(|card| card.region == *region && card.is_called(which, region))
                 .map(|card| card.rpc)
         };
-        let missing =
-            || Fault::new(FaultKind::NotFound, format!("server not found: this region has no {which:.128}"));
+        let missing = || {
+            Fault::new(
+                FaultKind::NotFound,
+                format!("server not found: this region has no server {which:.128}"),
+            )
+        };
         self.tunnel_to(&address.ok_or_else(missing)?.to_string(), region).await
     }
 
