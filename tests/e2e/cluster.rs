@@ -199,18 +199,19 @@ fn a_minority_refuses_writes_until_peers_json_makes_it_a_cluster() {
 #[test]
 fn only_a_server_s_certificate_lets_a_server_in() {
     let authority = Authority::new(YURTA);
-    let secured = |role| {
-        server()
-            .config(&authority.block(role, "global"))
-            .config("tls {\nhttp = false\nverify_https_client = false\n}")
-    };
-    let mut cluster = Cluster::of(2, || secured("server"));
+    let rpc_only = authority
+        .block("server", "global")
+        .replace("http = true\n", "")
+        .replace("verify_https_client = true\n", "");
+    let mut cluster = Cluster::of(2, || server().config(&rpc_only));
     let follower = cluster.follower();
     let node = agent().config(&authority.block("client", "global"));
     cluster.add_node(node, follower);
 
-    let posing = secured("client").config("name = \"posing\"\ntls { verify_server_hostname = false }");
-    let posing = posing.config("server { bootstrap_expect = 2 }").start();
+    let [ca, certificate, key] = authority.files("client", "global");
+    let block =
+        format!("tls {{\nrpc = true\nca_file = {ca:?}\ncert_file = {certificate:?}\nkey_file = {key:?}\n}}");
+    let posing = server().config(&block).config("name = \"posing\"\nserver { bootstrap_expect = 2 }").start();
     posing.cli(&["server", "join", &cluster.servers[0].rpc]).exits(1);
     wait_until("the reason", || cluster.servers[0].log().contains("must be for server.REGION.nomad"));
     assert_eq!(status_of(&cluster.servers[0], "posing.global"), None);
