@@ -62,7 +62,9 @@ impl Agent {
             log,
         };
         let stop_api = CancellationToken::new();
-        let api = tokio::spawn(yurta_http::serve(listeners.http, http_tls, parts, stop_api.clone()));
+        let pages = yurta_ui::Site::new(Arc::clone(&config));
+        let front = |api| pages.in_front_of(api);
+        let api = tokio::spawn(yurta_http::serve(listeners.http, http_tls, parts, front, stop_api.clone()));
         consul.advertise();
         Ok(Self { config, server, node, tls, consul, api, stop_api, temporary })
     }

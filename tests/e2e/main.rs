@@ -25,6 +25,7 @@ mod stored;
 mod tasks;
 mod templates;
 mod tls;
+mod ui;
 mod up;
 mod vault;
 

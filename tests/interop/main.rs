@@ -6,6 +6,7 @@
 #![cfg(test)]
 
 mod artifacts;
+mod browser;
 mod changes;
 mod connect;
 mod consul;
@@ -20,6 +21,7 @@ mod stock_cli;
 mod templates;
 mod tls;
 mod tokens;
+mod ui;
 mod unprivileged;
 
 use yurta_testkit::AgentBuilder;

@@ -50,6 +50,7 @@ section! {
         acl: Acl = Acl::default(),
         audit: Audit = Audit::default(),
         tls: Tls = Tls::default(),
+        ui: crate::Ui = crate::Ui::default(),
     }
     derived {
         /// Whether the agent runs in development mode.

@@ -29,6 +29,7 @@ pub(crate) fn finish(config: &mut AgentConfig, network: &Network, reader: &mut R
     unsupported(reader);
     crate::audit::check(config, reader);
     crate::tls::check(&config.tls, reader);
+    crate::ui::check(&config.ui, reader);
     crate::vault::check(&config.vault, reader);
     if config.server.enabled {
         server(config, reader);

@@ -66,14 +66,6 @@ const KEYS: &[(&str, &str)] = &[
          in_memory_retention_period include_alloc_metadata_in_metrics statsd_address statsite_address",
     ),
     ("tls", "tls_prefer_server_cipher_suites"),
-    ("ui", "enabled show_cli_hints"),
-    ("ui.consul", "ui_url"),
-    (
-        "ui.content_security_policy",
-        "connect_src default_src form_action frame_ancestors img_src script_src style_src",
-    ),
-    ("ui.label", "background_color text text_color"),
-    ("ui.vault", "ui_url"),
     ("vault", "allow_unauthenticated task_token_ttl token"),
 ];
 

@@ -27,6 +27,7 @@ mod template;
 #[cfg(test)]
 mod tests;
 mod tls;
+mod ui;
 mod vault;
 
 pub use address::Endpoints;
@@ -49,4 +50,5 @@ pub use server::{PreemptionConfig, SchedulerConfig, SearchConfig, ServerConfig};
 pub use telemetry::Telemetry;
 pub use template::{RetryConfig, TemplateConfig, WaitConfig};
 pub use tls::{Tls, TlsVersion};
+pub use ui::{ContentSecurityPolicy, Ui, UiLabel, UiLink};
 pub use vault::{VaultConfig, Vaults};

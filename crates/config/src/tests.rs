@@ -157,11 +157,11 @@ fn old_options_still_count() {
 
 #[test]
 fn a_key_with_no_effect_is_named_once() {
-    let file = "disable_update_check = true\nui { label { text = \"a\" } }\nplugin \"dokcer\" {}";
+    let file = "disable_update_check = true\nreporting { address = \"a\" }\nplugin \"dokcer\" {}";
     let expected = [
         "1.hcl:3:8: Yurta has no plugin `dokcer`, so its block has no effect; did you mean `docker`?",
         "2.hcl:1:1: `disable_update_check` has no effect in Yurta",
-        "1.hcl:2:14: `ui.label.text` has no effect in Yurta",
+        "1.hcl:2:13: `reporting.address` has no effect in Yurta",
     ];
     assert_eq!(over_base(&[file, "disable_update_check = true"]).warnings, expected);
 }
@@ -172,6 +172,10 @@ fn a_mistake_is_one_error_that_names_the_way_out() {
         ("client {\n  node_clas = \"a\"\n}", "unknown key `node_clas` in `client`\n --> 1.hcl:2:3"),
         ("datacentre = \"a\"", "did you mean `datacenter`?"),
         ("ui { enabeld = true }", "did you mean `enabled`?"),
+        ("ui { label { text_color = \"red; x\" } }", "must be a CSS color"),
+        ("ui { vault { ui_url = \"vault:8200\" } }", "must begin with `http://`"),
+        ("ui { content_security_policy { img_src = [\"a; b\"] } }", "one source in each item"),
+        ("ui { allowed_hosts = [\"a:4646\"] }", "without a scheme or a port"),
         ("plugin \"docker\" { enabled = true }", "unknown key `enabled` in `plugin.docker`"),
         ("plugin { a = 1 }", "takes one label"),
         ("server = true", "`server` is a block"),

@@ -81,7 +81,15 @@ impl LocalNode {
 
 /// Serves the API on `listeners`, and on a server's tunnels, until `shutdown`. Blocking queries then return
 /// at once, and other requests have two seconds to finish. With `tls`, the listeners speak HTTPS.
-pub async fn serve(listeners: Vec<TcpListener>, tls: Option<Tls>, agent: Agent, shutdown: CancellationToken) {
+///
+/// `front` is given the API, and makes what the listeners serve. Tunnels have the API alone.
+pub async fn serve(
+    listeners: Vec<TcpListener>,
+    tls: Option<Tls>,
+    agent: Agent,
+    front: impl FnOnce(axum::Router) -> axum::Router,
+    shutdown: CancellationToken,
+) {
     let api = Api::new(agent, shutdown.clone());
     let acceptor = Acceptor {
         router: router::router(Arc::clone(&api)),
@@ -91,7 +99,8 @@ pub async fn serve(listeners: Vec<TcpListener>, tls: Option<Tls>, agent: Agent, 
         tasks: TaskTracker::new(),
         shutdown: shutdown.clone(),
     };
-    let listening = join_all(listeners.into_iter().map(|listener| acceptor.listen(listener)));
+    let public = Acceptor { router: front(acceptor.router.clone()), ..acceptor.clone() };
+    let listening = join_all(listeners.into_iter().map(|listener| public.listen(listener)));
     let tunnels = OptionFuture::from(api.agent.server.as_ref().map(|server| acceptor.serve_tunnels(server)));
     shutdown.run_until_cancelled(join(listening, tunnels)).await;
     acceptor.tasks.close();

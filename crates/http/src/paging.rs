@@ -62,6 +62,11 @@ impl Sieve {
         self.0.as_ref().is_some_and(|filter| fields.iter().any(|field| filter.reads(field)))
     }
 
+    /// Whether the filter looks at no field but these.
+    pub(crate) fn reads_only(&self, fields: &[&str]) -> bool {
+        self.0.as_ref().is_none_or(|filter| filter.reads_only(fields))
+    }
+
     /// Whether an object passes. It is made only if there is a filter.
     pub(crate) fn passes<Whole: Serialize>(&self, whole: impl FnOnce() -> Whole) -> Result<bool> {
         let Some(filter) = &self.0 else { return Ok(true) };

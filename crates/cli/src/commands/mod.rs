@@ -19,6 +19,7 @@ mod servers;
 mod service;
 mod snapshot;
 mod status;
+mod ui;
 mod var;
 
 use clap::{FromArgMatches, Subcommand};
@@ -67,6 +68,8 @@ enum Tree {
     Monitor(Leaf<observe::Monitor>),
     /// Describe whatever an ID or its prefix names
     Status(Leaf<status::Status>),
+    /// Open the web UI
+    Ui(Leaf<ui::Ui>),
     /// Short for `job run`
     Run(Leaf<job::Run>),
     /// Short for `job plan`
@@ -118,6 +121,7 @@ impl Command {
             Tree::System(Group { command, general }) => command.run(&general.session()?.client).await,
             Tree::AgentInfo(Leaf { args, general }) => args.run(&general.session()?.client).await,
             Tree::Status(Leaf { args, general }) => args.run(&general.session()?.client).await,
+            Tree::Ui(Leaf { args, general }) => args.run(&general.session()?).await,
             Tree::Run(Leaf { args, general }) => args.run(&general.session()?).await,
             Tree::Plan(Leaf { args, general }) => args.run(&general.session()?).await,
             Tree::Stop(Leaf { args, general }) => args.run(&general.session()?.client).await,

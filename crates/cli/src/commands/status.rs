@@ -41,7 +41,7 @@ impl Status {
 }
 
 /// The match whose ID is `prefix`, or else the only one.
-fn meant(found: &SearchReply, prefix: &str) -> Result<(SearchContext, String)> {
+pub(super) fn meant(found: &SearchReply, prefix: &str) -> Result<(SearchContext, String)> {
     let of_kind = |kind: SearchContext| {
         found.matches.get(kind.as_str()).into_iter().flatten().map(move |id| (kind, id))
     };

@@ -1,145 +1,40 @@
 //! What an edit does to each task, and why.
 
-use yurta_job::{Cause, Effect, GroupChange, TaskChange};
-use yurta_model::api::{Cohort, Forecast, GroupForecast, VersionNotes};
+use yurta_model::api::{Forecast, VersionNotes};
+use yurta_wording::effects::{Passage, Row, of_changes, of_forecast, when_quiet};
 
-use super::layout::{align, counted, indent, printable};
-
-/// How many characters of a value fit on a line.
-const MAX_VALUE: usize = 48;
+use super::layout::{align, indent, printable};
 
 /// The whole rollout, group by group.
 pub(crate) fn forecast(forecast: &Forecast) -> String {
-    let groups: Vec<_> = forecast.groups.iter().filter(|group| !group.is_empty()).map(group).collect();
-    match forecast.new_version {
-        _ if !groups.is_empty() => groups.join("\n"),
-        Some(version) => format!("Version {version} is stored, and no allocation changes."),
-        None => "Nothing changes.".to_owned(),
-    }
+    passages(of_forecast(forecast)).unwrap_or_else(|| when_quiet(forecast))
 }
 
 /// What a version does to the tasks of the one before.
 pub(super) fn of_version(notes: &VersionNotes) -> Option<String> {
-    let group = |(name, change)| format!("group {name:?}{}", lines(change));
-    (!notes.groups.is_empty()).then(|| notes.groups.iter().map(group).collect::<Vec<_>>().join("\n"))
+    passages(of_changes(&notes.groups))
 }
 
-fn group(group: &GroupForecast) -> String {
-    let (name, updates) = (&group.name, &group.updates);
-    let counts = [(updates.place, "started"), (updates.stop, "stopped"), (updates.migrate, "moved")];
-    let counts = counts.into_iter().filter(|(count, _)| *count > 0);
-    let counts: Vec<_> =
-        counts.map(|(count, verb)| format!("{} {verb}", counted(count, "allocation"))).collect();
-    let others = (!counts.is_empty()).then(|| counts.join(", "));
-    let parts = others.into_iter().chain(group.cohorts.iter().map(|it| cohort(it, group)));
-    let canaries = (updates.canary > 0).then(|| match updates.canary {
-        1 => "1 canary first".to_owned(),
-        count => format!("{count} canaries first"),
-    });
-    canaries
-        .into_iter()
-        .chain(parts)
-        .map(|part| format!("group {name:?}: {part}"))
-        .collect::<Vec<_>>()
-        .join("\n")
+fn passages(passages: Vec<Passage>) -> Option<String> {
+    (!passages.is_empty()).then(|| passages.into_iter().map(passage).collect::<Vec<_>>().join("\n"))
 }
 
-fn cohort(cohort: &Cohort, group: &GroupForecast) -> String {
-    let Cohort { from_version, allocations, change } = cohort;
-    let origin = if group.cohorts.len() > 1 { format!(" of version {from_version}") } else { String::new() };
-    let pace = match group.max_parallel {
-        _ if change.effect <= Effect::InPlace => ", updated in place".to_owned(),
-        0 if *allocations > 1 => ", all at once".to_owned(),
-        0 => String::new(),
-        batch => format!(", {batch} at a time"),
-    };
-    format!("{}{origin}{pace}{}", counted(*allocations, "allocation"), lines(change))
+fn passage(Passage { group, extent, escalation, rows }: Passage) -> String {
+    let heading = format!("group {group:?}{}{extent}", if extent.is_empty() { "" } else { ": " });
+    let rows: Vec<_> = rows.into_iter().flat_map(lines).collect();
+    let text = escalation.into_iter().chain([align(&rows, "  ")]).collect::<Vec<_>>().join("\n");
+    if text.is_empty() { heading } else { format!("{heading}\n{}", indent(&text, "  ")) }
 }
 
-/// The lines under a group's heading, each after a line break.
-fn lines(change: &GroupChange) -> String {
-    let why = change.escalation.as_ref().map(|why| format!("replaced because {why}"));
-    let mut rows =
-        labelled("settings".to_owned(), Effect::InPlace, details(&change.causes, change.more_causes));
-    rows.extend(change.tasks.iter().flat_map(task));
-    let text = why.into_iter().chain([align(&rows, "  ")]).collect::<Vec<_>>().join("\n");
-    if text.is_empty() { text } else { format!("\n{}", indent(&text, "  ")) }
-}
-
-fn task(task: &TaskChange) -> Vec<Vec<String>> {
-    // Keys that make no difference to the task matter only as the reason why it is left alone.
-    // Under the opt-out they are all that there is to explain a replacement.
-    let is_explained =
-        task.effect >= Effect::Restart && task.causes.iter().any(|cause| cause.effect > Effect::None);
-    let mut causes = task.causes.clone();
-    causes.retain(|cause| cause.effect > Effect::None || !is_explained);
-    // A task that starts again is sent no signal and runs no script.
-    let is_overtaken = |cause: &&mut Cause| cause.effect == Effect::Reload && task.effect > Effect::Reload;
-    let templates = causes.iter_mut().filter(|cause| cause.field.starts_with("template["));
-    templates.filter(is_overtaken).for_each(|cause| cause.note.clear());
-    let mut details = details(&whole_blocks(causes), task.more_causes);
-    if details.is_empty() {
-        let why =
-            if task.effect == Effect::Replace { "with its allocation" } else { "none of its fields changed" };
-        details.push(why.to_owned());
-    }
-    labelled(format!("task {:?}", task.name), task.effect, details)
-}
-
-/// Names a template or artifact that was added or removed once, in place of each of its fields.
-///
-/// Each has a destination, which so comes and goes only with the block.
-fn whole_blocks(mut causes: Vec<Cause>) -> Vec<Cause> {
-    let whole = |cause: &Cause| {
-        let block = cause.field.strip_suffix(".destination")?;
-        let is_block =
-            block.ends_with(']') && ["template[", "artifact["].iter().any(|it| block.starts_with(it));
-        (is_block && cause.old.is_some() != cause.new.is_some()).then(|| Cause {
-            field: block.to_owned(),
-            masked: true,
-            ..cause.clone()
-        })
-    };
-    let mut blocks: Vec<_> = causes.iter().filter_map(whole).collect();
-    let is_part = |cause: &Cause, block: &Cause| {
-        cause.field.starts_with(&block.field)
-            && (cause.old.is_some(), cause.new.is_some()) == (block.old.is_some(), block.new.is_some())
-    };
-    causes.retain(|cause| !blocks.iter().any(|block| is_part(cause, block)));
-    blocks.extend(causes);
-    blocks
-}
-
-/// A row for each detail. Only the first repeats what they are about.
-fn labelled(label: String, effect: Effect, details: Vec<String>) -> Vec<Vec<String>> {
+/// A line for each detail. Only the first says what they are about.
+fn lines(Row { task, effect, details }: Row) -> Vec<Vec<String>> {
+    let label = task.map_or_else(|| "settings".to_owned(), |name| format!("task {name:?}"));
     let mut heading = Some((label, effect.to_string()));
-    let row = |detail| {
+    let line = |detail: String| {
         let (label, effect) = heading.take().unwrap_or_default();
-        vec![label, effect, detail]
+        vec![label, effect, printable(&detail)]
     };
-    details.into_iter().map(row).collect()
-}
-
-fn details<'a>(causes: impl IntoIterator<Item = &'a Cause>, more: usize) -> Vec<String> {
-    let causes = causes.into_iter().map(|it| printable(&cause(it)));
-    causes.chain((more > 0).then(|| format!("and {more} more"))).collect()
-}
-
-fn cause(cause: &Cause) -> String {
-    let Cause { field, old, new, note, .. } = cause;
-    let fits = |text: &&String| !cause.masked && text.chars().count() <= MAX_VALUE && !text.contains('\n');
-    let change = match (old, new) {
-        (None, Some(new)) if fits(&new) => format!(" added: {new:?}"),
-        (None, _) => " added".to_owned(),
-        (_, None) => " removed".to_owned(),
-        (Some(old), Some(new)) if fits(&old) && fits(&new) && old != new => format!("  {old:?} -> {new:?}"),
-        _ => " changed".to_owned(),
-    };
-    match cause.effect {
-        _ if note.is_empty() => format!("{field}{change}"),
-        Effect::None => format!("{field}{change}, and {note}"),
-        _ => format!("{field}{change} ({note})"),
-    }
+    details.into_iter().map(line).collect()
 }
 
 #[cfg(test)]

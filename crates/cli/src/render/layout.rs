@@ -2,6 +2,8 @@
 
 use std::fmt::{self, Display};
 
+pub(super) use yurta_wording::counted;
+
 /// A row of cells from anything that can be displayed.
 macro_rules! cells {
     ($($cell:expr),* $(,)?) => { vec![$($cell.to_string()),*] };
@@ -74,12 +76,6 @@ pub(super) fn page(parts: impl IntoIterator<Item = impl Into<Option<String>>>) -
 /// Each line of `text` behind `margin`.
 pub(super) fn indent(text: &str, margin: &str) -> String {
     text.lines().map(|line| format!("{margin}{line}")).collect::<Vec<_>>().join("\n")
-}
-
-/// `1 node` or `2 nodes`.
-pub(super) fn counted(count: impl Into<u64>, noun: &str) -> String {
-    let count = count.into();
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// Tasks and submitters choose much of what is shown, so it must not reach the terminal as control codes.

@@ -56,6 +56,13 @@ impl Filter {
         self.roots.iter().any(|selector| selector.first().is_some_and(|first| first == field))
     }
 
+    /// Whether every selector starts with one of these fields.
+    pub(crate) fn reads_only(&self, fields: &[&str]) -> bool {
+        self.roots
+            .iter()
+            .all(|selector| selector.first().is_some_and(|first| fields.contains(&first.as_str())))
+    }
+
     pub(crate) fn accepts(&self, entry: &Value) -> Result<bool, FilterError> {
         evaluate::holds(&self.expression, entry)
     }

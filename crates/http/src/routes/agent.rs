@@ -64,7 +64,7 @@ fn public_config(config: &AgentConfig) -> Map<String, Value> {
         ("Client", json!({"Enabled": config.client.enabled})),
         ("ACL", json!({"Enabled": config.acl.enabled})),
         ("TLSConfig", json!({"EnableHTTP": config.tls.http, "EnableRPC": config.tls.rpc})),
-        ("UI", json!({"Enabled": false, "ShowCLIHints": false})),
+        ("UI", json!({"Enabled": config.ui.enabled, "ShowCLIHints": config.ui.show_cli_hints})),
         ("Version", json!({"Version": VERSION, "VersionPrerelease": "", "VersionMetadata": "yurta"})),
     ];
     settings.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()

@@ -126,6 +126,7 @@ impl Cluster {
             vec![listener],
             None,
             Agent { config, server, node, log: self.log.clone() },
+            std::convert::identity,
             self.shutdown.clone(),
         ));
         address

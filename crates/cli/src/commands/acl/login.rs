@@ -1,7 +1,6 @@
 //! `yurta login`.
 
 use std::collections::BTreeMap;
-use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -88,12 +87,7 @@ async fn through_browser(client: &Client, method: &str, address: &str) -> Result
     let url = url.ok_or_else(|| Error::refused("the agent gave no address to log in at"))?;
     note(format_args!("Log in with your browser at: {url}"));
     // The address has been printed, so a machine without a browser loses nothing.
-    let _ = Command::new("xdg-open")
-        .arg(url)
-        .stdin(Stdio::null())
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .spawn();
+    let _ = crate::commands::ui::open_in_browser(url);
 
     let late = |_| Error::refused("the browser did not come back within ten minutes: log in again");
     let mut query = timeout(PATIENCE, callback(&listener)).await.map_err(late)??;

@@ -101,9 +101,10 @@ impl Telling {
         Ok(Rehearsal { state, eval, forecast })
     }
 
-    pub(super) fn history(self, job: &JobRecord) -> History {
+    /// What each version does to the tasks of version `base`, or else of the one before it.
+    pub(super) fn history(self, job: &JobRecord, base: Option<u64>) -> History {
         let notes = |new: &JobVersion| {
-            let old = new.version.checked_sub(1).and_then(|number| job.version(number));
+            let old = base.or(new.version.checked_sub(1)).and_then(|number| job.version(number));
             VersionNotes {
                 version: new.version,
                 groups: old.map(|old| self.between(&old.spec, &new.spec)).unwrap_or_default(),

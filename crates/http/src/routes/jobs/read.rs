@@ -55,13 +55,26 @@ fn page(call: &Call, state: &State, pool: Option<&str>) -> Reply {
     jobs.retain(|job| pool.is_none_or(|pool| job.current.spec.node_pool == pool));
     let position =
         |job: &&Arc<JobRecord>| Pair(job.current.spec.namespace.clone(), job.current.spec.id.clone());
+    let is_brief = sieve.reads_only(&BRIEF_FIELDS);
     let passes = |job: &&Arc<JobRecord>| match call.reads(&job.current.spec.namespace) {
+        _ if is_brief => sieve.passes(|| brief(job)),
         true => sieve.passes(|| flat(job)),
         false => sieve.passes(|| as_listed(job)),
     };
     Page::cut(query, jobs, position, passes)?.reply(call, |job| JobStub {
         meta: with_meta.then(|| job.current.spec.meta.clone()),
         ..JobStub::new(&flat(job), summarize(job))
+    })
+}
+
+const BRIEF_FIELDS: [&str; 7] = ["ID", "Name", "Namespace", "ParentID", "Type", "Status", "Stop"];
+
+/// The fields that searches go by. Encoding the whole of each job would take most of a search's time.
+fn brief(job: &JobRecord) -> Value {
+    let spec = &job.current.spec;
+    json!({
+        "ID": spec.id, "Name": spec.name, "Namespace": spec.namespace, "ParentID": spec.parent_id,
+        "Type": spec.kind.to_string(), "Status": job.status, "Stop": spec.stop,
     })
 }
 
@@ -124,7 +137,11 @@ pub(crate) async fn versions(call: Call) -> Reply {
         let earlier = job.earlier.iter().map(|version| FlatJob::new(version, job.status, version.index));
         let versions = std::iter::once(flat(job)).chain(earlier).collect();
         let wanted = call.query.flag("effects")?.then(|| super::effects::Telling::of(call)).transpose()?;
-        let yurta = wanted.map(|telling| telling.history(job));
+        let base = call.query.number("effects_version")?;
+        if let Some(number) = base.filter(|number| job.version(*number).is_none()) {
+            return Err(ApiError::not_found("version", format_args!("version {number}")));
+        }
+        let yurta = wanted.map(|telling| telling.history(job, base));
         call.json(&VersionsReply {
             versions,
             diffs: diffs(&call.query, job)?,
