@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 use yurta_testkit::consul::Reply;
 use yurta_testkit::{
-    Agent, Authority, Consul, IDLE, Signal, Vault, items, service, task, text, wait_for, wait_until,
+    Agent, Authority, Consul, IDLE, Running, Signal, Vault, free_port, items, service, task, text, wait_for,
+    wait_until,
 };
 
 const FINDS_BOTH: &str = "client { options = { \"fingerprint.denylist\" = \"\" } }";
@@ -139,4 +140,33 @@ fn a_service_logs_in_to_consul_and_is_logged_out() {
     wait_until("the logout", || {
         !knows(&consul, &token) && is_settled(&agent) && consul.services("api").is_empty()
     });
+}
+
+#[test]
+fn vault_is_reached_over_tls_only_under_a_name_that_its_certificate_has() {
+    let (folder, listen) = (tempfile::tempdir().unwrap(), format!("127.0.0.1:{}", free_port()));
+    let mut command = std::process::Command::new("vault");
+    command.args(["server", "-dev-tls", "-dev-no-store-token", "-dev-listen-address", &listen]);
+    command
+        .arg("-dev-tls-cert-dir")
+        .arg(folder.path())
+        .env("HOME", folder.path())
+        .env("CHECKPOINT_DISABLE", "1");
+    let mut vault = Running::start(&mut command, &folder.path().join("vault.log"));
+    vault.wait_line("Root Token:");
+    let authority = json!(folder.path().join("vault-ca.pem"));
+    for (settings, is_reached) in [
+        (format!("ca_file = {authority}\ntls_server_name = \"localhost\""), true),
+        (format!("ca_file = {authority}\ntls_server_name = \"other.invalid\""), false),
+        ("tls_skip_verify = true".to_owned(), true),
+    ] {
+        let block = format!("vault {{\nenabled = true\naddress = \"https://{listen}\"\n{settings}\n}}");
+        let agent = crate::agent().config(&block).config(&FINDS_BOTH.replace("\"\"", "\"consul\"")).start();
+        agent.wait_for_node();
+        let node = format!("/v1/node/{}", text(&agent.api.get("/v1/nodes")[0]["ID"]));
+        wait_until(&settings, || match is_reached {
+            true => agent.api.get(&node)["Attributes"]["vault.version"].is_string(),
+            false => agent.log().contains("not valid for name"),
+        });
+    }
 }
