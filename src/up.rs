@@ -61,7 +61,7 @@ fn configure(file: &JobFile, log_level: String) -> Result<AgentConfig, Error> {
         serf_port: Some(0),
         log_level: Some(log_level),
         // It is nobody's server, and joins none.
-        consul: ["auto_advertise", "server_auto_join"].map(|key| (key, "false".to_owned())).into(),
+        blocks: ["auto_advertise", "server_auto_join"].map(|key| ("consul", key, "false".to_owned())).into(),
         ..Overrides::default()
     };
     Ok(yurta_config::load(&[], overrides)?.config)

@@ -81,11 +81,8 @@ pub(crate) struct Flags {
     /// Turn on access control
     #[arg(long)]
     acl_enabled: bool,
-    /// Accept jobs with a vault block
-    #[arg(long)]
-    vault_enabled: bool,
     #[command(flatten)]
-    consul: super::consul_flags::ConsulFlags,
+    blocks: super::block_flags::BlockFlags,
 }
 
 fn pair(text: &str) -> Result<(String, String), &'static str> {
@@ -120,8 +117,7 @@ impl Flags {
             network_interface: self.network_interface,
             meta: self.meta,
             acl_enabled: self.acl_enabled,
-            vault_enabled: self.vault_enabled,
-            consul: self.consul.0,
+            blocks: self.blocks.0,
             ..Overrides::default()
         };
         (self.config, overrides)

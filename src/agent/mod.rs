@@ -1,7 +1,7 @@
 //! `yurta agent`.
 
+mod block_flags;
 mod consul;
-mod consul_flags;
 mod exposure;
 mod flags;
 mod listeners;

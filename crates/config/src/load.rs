@@ -111,10 +111,10 @@ impl Loader {
     }
 
     pub(crate) fn finish(mut self, network: &Network) -> Result<Loaded, ConfigError> {
-        for (key, value) in std::mem::take(&mut self.overrides.consul) {
+        for (block, key, value) in std::mem::take(&mut self.overrides.blocks) {
             self.add(
-                &format!("-consul-{}", key.replace('_', "-")),
-                &format!("consul {{ {key} = {value:?} }}"),
+                &format!("-{block}-{}", key.replace('_', "-")),
+                &format!("{block} {{ {key} = {value:?} }}"),
             );
         }
         let Self { mut config, overrides, sources, mut reader, partial } = self;

@@ -44,9 +44,8 @@ pub struct Overrides {
     pub network_interface: Option<String>,
     pub meta: Vec<(String, String)>,
     pub acl_enabled: bool,
-    pub vault_enabled: bool,
-    /// `-consul-*`: keys of the default `consul` block, and their values.
-    pub consul: Vec<(&'static str, String)>,
+    /// `-consul-*` and `-vault-*`: the block, a key of its default cluster, and the value.
+    pub blocks: Vec<(&'static str, &'static str, String)>,
 }
 
 impl Overrides {
@@ -89,9 +88,6 @@ impl Overrides {
             client.node_pool = self.node_pool;
             client.network_interface = self.network_interface.map(Some);
             acl.enabled = on(self.acl_enabled);
-        }
-        if self.vault_enabled {
-            config.vault.entry("default").enabled = true;
         }
         config.client.servers.extend(self.servers);
         config.server.start_join.extend(self.start_join);

@@ -59,7 +59,7 @@ impl Vaults {
     }
 
     /// The cluster of this name, which is made if there is none.
-    pub fn entry(&mut self, name: &str) -> &mut VaultConfig {
+    fn entry(&mut self, name: &str) -> &mut VaultConfig {
         let new = || VaultConfig { name: name.to_owned(), ..VaultConfig::default() };
         self.0.entry(name.to_owned()).or_insert_with(new)
     }
