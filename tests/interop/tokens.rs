@@ -73,7 +73,10 @@ fn the_tokens_of_a_node_that_never_returns_are_revoked() {
     // As Nomad's manual has it, only the node is told where Vault is.
     let on_server = "vault {\nenabled = true\ndefault_identity { aud = [\"vault.io\"] }\n}\n\
         server {\nmin_heartbeat_ttl = \"2s\"\nheartbeat_grace = \"3s\"\n}";
-    let server = crate::agent().config(&consul.config()).config(on_server).server_only().start();
+    consul.call("PUT", "/v1/acl/policy", &json!({"Name": "servers", "Rules": "acl = \"write\""}));
+    let own = consul.call("PUT", "/v1/acl/token", &json!({"Policies": [{"Name": "servers"}]}));
+    let own = format!("consul {{ token = {} }}", own["SecretID"]);
+    let server = crate::agent().config(&consul.config()).config(&own).config(on_server).server_only().start();
     vault.trust(&server, "1h");
     let node = crate::agent().config(&consul.config()).config(&vault.config()).config(FINDS_BOTH);
     let mut node = node.node_of(&server).start();
