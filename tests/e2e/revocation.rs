@@ -112,6 +112,11 @@ fn identities_log_in_and_out() {
 
     stop(&agent);
     wait_until("nothing to be left", || ledger(&agent).is_empty() && tokens.lock().unwrap().len() == 1);
+    let seen = consul.seen();
+    let last = seen
+        .iter()
+        .rfind(|it| it.path.contains("/deregister/") || it.token == of_service && it.method == "POST");
+    assert_eq!(last.unwrap().path, "/v1/acl/logout");
 }
 
 #[test]

@@ -104,6 +104,7 @@ fn a_token_that_a_consul_restore_took_is_replaced() {
     agent.cli(&["job", "stop", "-detach", "app"]).exits(0);
     wait_until("an empty ledger", || is_settled(&agent));
     let tokens = items(&consul.call("GET", "/v1/acl/tokens", &Value::Null));
+    assert_eq!(consul.call("GET", "/v1/catalog/service/api", &Value::Null), json!([]));
     assert!(tokens.iter().all(|token| !text(&token["Description"]).contains("Yurta")));
 }
 

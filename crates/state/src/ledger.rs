@@ -65,7 +65,7 @@ pub enum LedgerOp {
     Release { key: CredentialKey, gone: bool },
     /// The leader's verdicts. Each counts only if its entry has not changed since `seen`.
     Attempted(Vec<Attempt>),
-    /// Makes entries due at once, whether or not they are parked.
+    /// Makes entries that are owed due at once, whether or not they are parked.
     Retry(Vec<CredentialKey>),
     /// Drops an entry that is owed, without revoking it.
     Forget(CredentialKey),

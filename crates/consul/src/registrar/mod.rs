@@ -165,6 +165,13 @@ impl Registrar {
         passes.wait_for(|seen| seen.revision >= revision || seen.outage.is_some()).await.ok();
     }
 
+    /// As [`Registrar::settled`], but it waits an outage out.
+    pub async fn in_step(&self) {
+        let revision = self.intent.borrow().revision;
+        let mut passes = self.observation.subscribe();
+        passes.wait_for(|seen| seen.revision >= revision && seen.outage.is_none()).await.ok();
+    }
+
     /// Works for as long as it is polled. It sends nothing before the first service or sweep.
     pub async fn run(&self) -> Infallible {
         let (mut intents, mut memory) = (self.intent.subscribe(), Memory::default());

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::join_all;
 use yurta_model::{Holder, Issuer, Timestamp};
 
 use super::exchange::{self, Trouble};
@@ -27,6 +28,8 @@ const FIRST_CONSUL_CHECK: Duration = Duration::from_secs(2);
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 /// How long the token of a service that an edit has removed is left for deregistering it.
 const LAST_USE: Duration = Duration::from_secs(30);
+/// How long any service's token waits for that. The leader leaves it alone for somewhat longer.
+const DEREGISTER_PATIENCE: Duration = Duration::from_secs(60);
 
 /// Starts a keeper for each token that the allocation holds or comes to need, until it has finished.
 pub(crate) fn keep_all(alloc: &Arc<Alloc>) {
@@ -226,6 +229,9 @@ impl Keeper {
 
     /// Returns once the token is gone or the servers know that it is owed.
     async fn give_up(&mut self, held: Held) {
+        if matches!(self.slot.1, Holder::Service(_)) && held != Held::Nothing {
+            tokio::time::timeout(DEREGISTER_PATIENCE, self.deregistered()).await.ok();
+        }
         let (id, gone, unrecorded) = match held {
             Held::Login { token, is_recorded, .. } if !token.accessor.is_empty() => {
                 let gone = exchange::revoke(&self.alloc, &token).await;
@@ -245,6 +251,14 @@ impl Keeper {
             backoff.wait().await;
         }
         self.hold(None).await;
+    }
+
+    /// Consul's agent takes a service out of the catalog with the token that it was registered with.
+    async fn deregistered(&self) {
+        if self.alloc.read().is_finished() {
+            self.alloc.ended().await;
+        }
+        join_all(self.alloc.context.consul.registrars().map(|(_, registrar)| registrar.in_step())).await;
     }
 
     fn subject(&self) -> String {

@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use yurta_job::Duration;
-use yurta_model::{AllocId, Issuer, NodeStatus, Timestamp};
+use yurta_model::{AllocId, Holder, Issuer, NodeStatus, Timestamp};
 use yurta_state::{Credential, CredentialKey, State};
 
 /// A node revokes the tokens of its logins itself, and may reach an issuer that the servers cannot.
 const HEAD_START: Duration = Duration::from_secs(3);
+/// Consul needs a service's token to take it out of the catalog, so the node says when that is done.
+const SERVICE_HEAD_START: Duration = Duration::from_secs(90);
 
 /// When each of one issuer's entries is due. It may be out of date, so look again before an attempt.
 pub(super) struct Agenda {
@@ -19,8 +21,11 @@ pub(super) struct Agenda {
 /// When to attempt an entry, if at all.
 pub(super) fn due(state: &State, credential: &Credential, now: Timestamp) -> Option<Timestamp> {
     let is_up = state.nodes().get(&credential.node).is_some_and(|node| node.status == NodeStatus::Ready);
-    let is_nodes_turn = is_up && credential.secret.is_some() && !credential.released;
-    let first = if is_nodes_turn { now + HEAD_START } else { now };
+    let first = match credential.holder {
+        _ if !is_up || credential.released => now,
+        Holder::Task(_) => now + HEAD_START,
+        Holder::Service(_) => now + SERVICE_HEAD_START,
+    };
     (state.is_owed(credential) && !credential.debt.parked)
         .then(|| credential.debt.next_attempt.unwrap_or(first))
 }

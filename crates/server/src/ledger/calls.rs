@@ -79,7 +79,7 @@ async fn release(server: &Server, caller: &Caller, key: CredentialKey, gone: boo
     match known {
         Some(known) if known.node != node => Err(foreign(key.0)),
         // A needless write would void an attempt that is under way, and have it made twice.
-        Some(known) if gone || !server.snapshot().is_owed(&known) => {
+        Some(known) if gone || !known.released => {
             write(server, LedgerOp::Release { key, gone: gone && known.secret.is_some() }).await
         }
         _ => Ok(()),

@@ -11,7 +11,8 @@ impl Write<'_> {
             LedgerOp::Release { key, gone: false } => self.edit_credential(key, |it| it.released = true),
             LedgerOp::Attempted(attempts) => attempts.into_iter().for_each(|it| self.note_attempt(it)),
             LedgerOp::Retry(keys) => keys.into_iter().for_each(|key| {
-                self.edit_credential(key, |Credential { debt, .. }| {
+                self.edit_credential(key, |Credential { debt, released, .. }| {
+                    *released = true;
                     let last_error = std::mem::take(&mut debt.last_error);
                     *debt = Debt { attempts: debt.attempts, last_error, ..Debt::default() };
                 });
