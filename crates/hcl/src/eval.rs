@@ -3,6 +3,7 @@
 mod blocks;
 mod call;
 mod constraint;
+mod declarations;
 mod expression;
 mod locals;
 mod lookup;
@@ -10,6 +11,7 @@ mod variables;
 
 use std::collections::BTreeMap;
 
+pub use self::declarations::{Declaration, Given, Setting, evaluate_declarations, read_settings};
 use crate::limits::{Budget, Limit};
 use crate::syntax::{self, Expr};
 use crate::{Body, Diagnostic, Diagnostics, FileId, Host, Mismatch, Sources, Span, Value};

@@ -8,6 +8,7 @@ mod body;
 mod cursor;
 mod diagnostic;
 mod eval;
+mod format;
 mod functions;
 mod hcl1;
 mod host;
@@ -23,7 +24,8 @@ mod value;
 
 pub use body::{Attribute, Block, Body, Label};
 pub use diagnostic::{Diagnostic, Diagnostics, Severity, suggest};
-pub use eval::{Inputs, evaluate};
+pub use eval::{Declaration, Given, Inputs, Setting, evaluate, evaluate_declarations, read_settings};
+pub use format::{format, has_job_block};
 pub use hcl1::read_hcl1;
 pub use host::{Host, Sandbox};
 pub use number::Number;

@@ -120,11 +120,19 @@ struct Parser<'a> {
     /// Whether a line end is only a blank, as it is between brackets.
     multiline: bool,
     locals_used: Vec<String>,
+    /// Whether a name may have dots, as those of a pack's dependencies do.
+    dotted: bool,
 }
 
 impl<'a> Parser<'a> {
     fn new(text: &'a str, file: FileId, diagnostics: &'a mut Diagnostics) -> Self {
-        Self { cursor: Cursor::new(text, file), diagnostics, multiline: false, locals_used: Vec::new() }
+        Self {
+            cursor: Cursor::new(text, file),
+            diagnostics,
+            multiline: false,
+            locals_used: Vec::new(),
+            dotted: false,
+        }
     }
 
     fn skip(&mut self) -> Parsed<()> {
@@ -160,6 +168,12 @@ impl<'a> Parser<'a> {
 /// Parses a whole file. Gives `None` after reporting an error that it cannot read past.
 pub(crate) fn parse_file(text: &str, file: FileId, diagnostics: &mut Diagnostics) -> Option<Body> {
     let body = Parser::new(text, file, diagnostics).file();
+    body.map_err(|error| diagnostics.push(*error)).ok()
+}
+
+/// The same for a variable file of a pack, where a name may have dots.
+pub(crate) fn parse_settings(text: &str, file: FileId, diagnostics: &mut Diagnostics) -> Option<Body> {
+    let body = Parser { dotted: true, ..Parser::new(text, file, diagnostics) }.file();
     body.map_err(|error| diagnostics.push(*error)).ok()
 }
 

@@ -8,22 +8,22 @@ use crate::syntax::{self, Block, Expr};
 use crate::types::Type;
 use crate::{Diagnostic, Diagnostics, FileId, Label, Severity, Span, Value, hcl1};
 
-struct Variable<'a> {
-    span: Span,
+pub(super) struct Variable<'a> {
+    pub(super) span: Span,
     /// The declared type, or else that of the default.
-    kind: Option<Type>,
-    state: State,
-    rules: Vec<&'a Block>,
+    pub(super) kind: Option<Type>,
+    pub(super) state: State,
+    pub(super) rules: Vec<&'a Block>,
 }
 
-enum State {
+pub(super) enum State {
     Unset,
     Failed,
     /// With where the value was written, if in a file.
     Set(Value, Option<Span>),
 }
 
-type Declared<'a> = BTreeMap<String, Variable<'a>>;
+pub(super) type Declared<'a> = BTreeMap<String, Variable<'a>>;
 
 impl Evaluator<'_> {
     pub(super) fn define_variables(&mut self, blocks: &[Block], inputs: &Inputs) -> Result<(), Abort> {
@@ -105,7 +105,7 @@ impl Evaluator<'_> {
     }
 
     /// Gives `variable` a value that `origin` describes, and that was written at `span` if in a file.
-    fn set(
+    pub(super) fn set(
         &mut self,
         variable: &mut Variable<'_>,
         value: Evaluated,
@@ -132,7 +132,12 @@ impl Evaluator<'_> {
     }
 
     /// A flag's text is the value itself, unless the type is one that has to be written in HCL.
-    fn set_from_text(&mut self, variable: &mut Variable<'_>, origin: &str, text: &str) -> Result<(), Abort> {
+    pub(super) fn set_from_text(
+        &mut self,
+        variable: &mut Variable<'_>,
+        origin: &str,
+        text: &str,
+    ) -> Result<(), Abort> {
         let mut parsed =
             || syntax::parse_expression(text).map_err(Failure::Mistake).and_then(|expr| self.constant(&expr));
         let value = match variable.kind {
@@ -150,7 +155,7 @@ impl Evaluator<'_> {
         declared: &mut Declared<'_>,
         strict: bool,
     ) -> Result<bool, Abort> {
-        let Some(assignments) = self.assignments(file) else { return Ok(false) };
+        let Some(assignments) = self.assignments(file, syntax::parse_file) else { return Ok(false) };
         for (name, expr) in assignments {
             let Some(variable) = declared.get_mut(&name.text) else {
                 self.undeclared(&name.text, Some(name.span), declared, strict)?;
@@ -162,7 +167,11 @@ impl Evaluator<'_> {
         Ok(true)
     }
 
-    fn assignments(&mut self, file: FileId) -> Option<Vec<(Label, Expr)>> {
+    pub(super) fn assignments(
+        &mut self,
+        file: FileId,
+        parse: fn(&str, FileId, &mut Diagnostics) -> Option<syntax::Body>,
+    ) -> Option<Vec<(Label, Expr)>> {
         let text = self.sources.text(file);
         if hcl1::is_json(text) {
             let entries = hcl1::entries(text, file).map_err(|error| self.diagnostics.push(*error)).ok()?;
@@ -171,7 +180,7 @@ impl Evaluator<'_> {
             let entries = entries.into_iter().filter(|entry| entry.key.text != "//");
             return Some(entries.map(|entry| (entry.key, literal(entry.node))).collect());
         }
-        let body = syntax::parse_file(text, file, self.diagnostics)?;
+        let body = parse(text, file, self.diagnostics)?;
         for block in &body.blocks {
             let error = Diagnostic::error("a variable file holds only lines of the form `name = value`");
             self.diagnostics.push(error.at(block.kind.span));
@@ -202,7 +211,7 @@ impl Evaluator<'_> {
         Ok(())
     }
 
-    fn validate(&mut self, name: &str, variable: &Variable<'_>) -> Result<(), Abort> {
+    pub(super) fn validate(&mut self, name: &str, variable: &Variable<'_>) -> Result<(), Abort> {
         for rule in &variable.rules {
             self.expect_only(&rule.body, "a `validation` block", &["condition", "error_message"], &[]);
             let written = if let State::Set(_, span) = variable.state { span } else { None };

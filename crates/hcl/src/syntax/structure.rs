@@ -63,7 +63,7 @@ impl Parser<'_> {
             return Ok((self.quoted_label()?, false));
         }
         let start = self.name("an argument or a block")?.span.start;
-        let bare = !self.cursor.sees(".");
+        let bare = self.dotted || !self.cursor.sees(".");
         self.cursor.take_chars(|c| continues_name(c) || c == '.');
         Ok((self.cursor.label(self.cursor.text_since(start), start)?, bare))
     }
