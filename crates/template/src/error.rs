@@ -74,6 +74,10 @@ impl Located {
         self.0.1
     }
 
+    pub(crate) fn offset(&self) -> usize {
+        self.0.0.0
+    }
+
     pub(crate) fn in_source(self, source: &str) -> Error {
         let (Position(offset), kind) = *self.0;
         let before = source.get(..offset).unwrap_or(source);

@@ -1,5 +1,7 @@
 //! Walks a template's tree and writes its output.
 
+use std::cell::RefCell;
+
 use crate::budget::fits;
 use crate::error::{Fallible, Located, invalid, suggest};
 use crate::go::print;
@@ -33,12 +35,36 @@ struct Frame<'a, 'o> {
     /// Names lack their `$`, so the first one is empty.
     variables: Vec<(&'a str, Value)>,
     output: &'o mut String,
+    marks: Option<&'o RefCell<Vec<Mark>>>,
+}
+
+/// Where a piece of the output came from.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Mark {
+    /// Where it starts in the output.
+    pub(crate) start: usize,
+    pub(crate) position: Position,
+    /// Whether it is a copy of the source, and not the result of an action.
+    pub(crate) is_text: bool,
 }
 
 pub(crate) fn to_text<'a>(runtime: &'a Runtime<'a>, body: &'a [Node], dot: Value) -> Run<String> {
     let mut output = String::new();
-    Frame { runtime, variables: vec![("", dot.clone())], output: &mut output }.nodes(body, &dot)?;
+    Frame { runtime, variables: vec![("", dot.clone())], output: &mut output, marks: None }
+        .nodes(body, &dot)?;
     Ok(output)
+}
+
+/// The output of a pack's template, in which nil prints as nothing, and where each piece of it came from.
+pub(crate) fn to_marked_text<'a>(
+    runtime: &'a Runtime<'a>,
+    body: &'a [Node],
+    dot: Value,
+) -> Run<(String, Vec<Mark>)> {
+    let (mut output, marks) = (String::new(), RefCell::default());
+    let variables = vec![("", dot.clone())];
+    Frame { runtime, variables, output: &mut output, marks: Some(&marks) }.nodes(body, &dot)?;
+    Ok((output, marks.take()))
 }
 
 /// The body of a template that `define` or `block` made.
@@ -71,6 +97,7 @@ impl<'a> Frame<'a, '_> {
     fn nodes(&mut self, nodes: &'a [Node], dot: &Value) -> Run<Flow> {
         for node in nodes {
             let scope = self.variables.len();
+            self.mark(node);
             let flow = match node {
                 Node::Text(position, text) => self.write(text).at(*position).map(|()| Flow::Next),
                 Node::Action(pipeline) => self.action(pipeline, dot).map(|()| Flow::Next),
@@ -92,6 +119,17 @@ impl<'a> Frame<'a, '_> {
         Ok(Flow::Next)
     }
 
+    fn mark(&self, node: &Node) {
+        let (marks, position, is_text) = match (self.marks, node) {
+            (Some(marks), Node::Text(position, _)) => (marks, *position, true),
+            (Some(marks), Node::Action(pipeline)) => (marks, pipeline.position, false),
+            _ => return,
+        };
+        let (mut marks, start) = (marks.borrow_mut(), self.output.len());
+        marks.pop_if(|last| last.start == start);
+        marks.push(Mark { start, position, is_text });
+    }
+
     fn block(&mut self, position: Position, nodes: &'a [Node], dot: &Value) -> Run<Flow> {
         let _level = self.runtime.budget.descend().at(position)?;
         self.runtime.budget.work(1).at(position)?;
@@ -108,6 +146,7 @@ impl<'a> Frame<'a, '_> {
     fn action(&mut self, pipeline: &'a Pipeline, dot: &Value) -> Run<()> {
         match self.pipeline(pipeline, dot)? {
             _ if !pipeline.variables.is_empty() => Ok(()),
+            Value::Nil if self.runtime.host.is_some() => Ok(()),
             Value::Nil => self.write("<no value>").at(pipeline.position),
             value => {
                 self.runtime.budget.inspect(&value).at(pipeline.position)?;
@@ -158,7 +197,8 @@ impl<'a> Frame<'a, '_> {
         let body = defined(self.runtime, name).at(position)?;
         let dot = data.map_or(Ok(Value::Nil), |pipeline| self.pipeline(pipeline, dot))?;
         let variables = vec![("", dot.clone())];
-        Frame { runtime: self.runtime, variables, output: self.output }.block(position, body, &dot)
+        Frame { runtime: self.runtime, variables, output: self.output, marks: self.marks }
+            .block(position, body, &dot)
     }
 
     fn variable(&mut self, name: &str) -> Fallible<&mut Value> {

@@ -12,6 +12,7 @@ mod escape;
 mod lists;
 mod maps;
 mod math;
+mod packs;
 mod paths;
 mod patterns;
 mod scratch;
@@ -36,6 +37,7 @@ pub(crate) use versions::METHODS_OF_VERSION;
 use crate::budget::fits;
 use crate::error::{Fallible, invalid, suggest};
 use crate::runtime::Runtime;
+use crate::syntax::Dialect;
 use crate::value::Value;
 use crate::{ErrorKind, System};
 
@@ -127,8 +129,17 @@ pub(crate) fn find(name: &str) -> Option<&'static Function> {
     CATALOGUE.get(name).copied()
 }
 
-pub(crate) fn find_in_sprig(name: &str) -> Option<&'static Function> {
+fn find_in_sprig(name: &str) -> Option<&'static Function> {
     find(&[SPRIG_PREFIX, name].concat())
+}
+
+pub(crate) fn find_in(dialect: Dialect, name: &str) -> Option<&'static Function> {
+    let own = || packs::PACK.iter().find(|function| function.name == name);
+    match dialect {
+        Dialect::Task => find(name),
+        Dialect::CommandLine => find_in_sprig(name).or_else(|| find(name)),
+        Dialect::Pack { .. } => own().or_else(|| find_in(Dialect::CommandLine, name)),
+    }
 }
 
 /// Every function's name, sorted.
@@ -139,8 +150,12 @@ pub(crate) fn names() -> Vec<&'static str> {
 }
 
 /// The function that an unknown name most likely meant. Leaving out sprig's prefix is the usual mistake.
-pub(crate) fn closest(name: &str) -> Option<String> {
-    let names = names();
+pub(crate) fn closest(dialect: Dialect, name: &str) -> Option<String> {
+    let mut names = names();
+    if let Dialect::Pack { .. } = dialect {
+        names.iter_mut().for_each(|known| *known = known.trim_start_matches(SPRIG_PREFIX));
+        names.splice(..0, packs::PACK.iter().map(|function| function.name));
+    }
     let other_case = names.iter().find(|known| known.eq_ignore_ascii_case(name)).map(ToString::to_string);
     let prefixed = find_in_sprig(name).map(|_| [SPRIG_PREFIX, name].concat());
     other_case.or(prefixed).or_else(|| suggest(name, names))

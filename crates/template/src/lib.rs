@@ -14,6 +14,7 @@ mod error;
 mod execute;
 mod functions;
 mod go;
+mod library;
 mod members;
 mod outside;
 mod runtime;
@@ -32,6 +33,7 @@ pub use data::{
 };
 pub use env_file::{EnvFileError, EnvFileProblem, parse_env};
 pub use error::{Error, ErrorKind};
+pub use library::{Library, Origin, PackError, PackHost, Traced};
 pub use outside::{ConsulQuery, ConsulTopic, Document, VaultQuery};
 
 /// The functions that Nomad's `function_denylist` holds by default.
@@ -106,18 +108,17 @@ pub enum Outcome {
 impl Template {
     /// Reads a template, and stops at its first mistake.
     pub fn parse(text: &str, delimiters: &Delimiters<'_>) -> Result<Self, Error> {
-        Self::read(text, delimiters, false)
+        Self::read(text, delimiters, syntax::Dialect::Task)
     }
 
     /// The same for a template of the command line, where sprig's functions need no prefix and come first.
     pub fn parse_with_sprig(text: &str, delimiters: &Delimiters<'_>) -> Result<Self, Error> {
-        Self::read(text, delimiters, true)
+        Self::read(text, delimiters, syntax::Dialect::CommandLine)
     }
 
-    fn read(text: &str, delimiters: &Delimiters<'_>, bare_sprig: bool) -> Result<Self, Error> {
+    fn read(text: &str, delimiters: &Delimiters<'_>, dialect: syntax::Dialect) -> Result<Self, Error> {
         let source: Arc<str> = bytes::decode(text.as_bytes()).into();
-        let tree =
-            syntax::parse(&source, delimiters, bare_sprig).map_err(|error| error.in_source(&source))?;
+        let tree = syntax::parse(&source, delimiters, dialect).map_err(|error| error.in_source(&source))?;
         Ok(Self { source, tree: Arc::new(tree) })
     }
 

@@ -22,6 +22,8 @@ const REGEX_SIZE: usize = 256 << 10;
 pub(crate) struct Runtime<'a> {
     pub(crate) context: &'a Context<'a>,
     pub(crate) tree: &'a Tree,
+    /// Present in a pack.
+    pub(crate) host: Option<&'a dyn crate::PackHost>,
     pub(crate) budget: Budget,
     pub(crate) scratch: Map,
     /// What nil reads as where a map is wanted. Never written to.
@@ -46,6 +48,7 @@ impl<'a> Runtime<'a> {
         Self {
             context,
             tree,
+            host: None,
             budget: Budget::default(),
             scratch: Map::default(),
             nil_map: Map::default(),

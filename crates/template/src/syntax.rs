@@ -14,6 +14,17 @@ pub(crate) use pipeline::stages;
 
 use crate::functions::Function;
 
+/// Which functions a template knows.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Dialect {
+    /// Sprig's have a prefix.
+    Task,
+    /// Sprig's go by their own names, before any others.
+    CommandLine,
+    /// The same, and a pack's own come first. Its files share one range of positions, where this one starts at `offset`.
+    Pack { offset: usize },
+}
+
 /// A byte offset in the source.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Position(pub(crate) usize);

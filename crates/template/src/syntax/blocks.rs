@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::scanner::{Scanner, syntax};
-use super::{Arm, Node, Position, Tree};
+use super::{Arm, Dialect, Node, Position, Tree};
 use crate::budget::{MAX_NESTING, MAX_SOURCE};
 use crate::error::Located;
 use crate::{Delimiters, ErrorKind, Limit};
@@ -12,8 +12,7 @@ pub(super) struct Parser<'a> {
     pub(super) scanner: Scanner<'a>,
     /// The variables in scope, other than `$`, innermost last.
     pub(super) variables: Vec<&'a str>,
-    /// Whether sprig's functions go by their own names, before any others.
-    pub(super) bare_sprig: bool,
+    pub(super) dialect: Dialect,
     defined: BTreeMap<String, Vec<Node>>,
     depth: usize,
     in_range: bool,
@@ -26,15 +25,16 @@ enum Stop {
     Else(Position),
 }
 
-pub(crate) fn parse(source: &str, delimiters: &Delimiters<'_>, bare_sprig: bool) -> Result<Tree, Located> {
+pub(crate) fn parse(source: &str, delimiters: &Delimiters<'_>, dialect: Dialect) -> Result<Tree, Located> {
     if source.len() > MAX_SOURCE {
         return Err(ErrorKind::from(Limit::Source).at(Position(0)));
     }
-    let scanner = Scanner::new(source, *delimiters);
+    let offset = if let Dialect::Pack { offset } = dialect { offset } else { 0 };
+    let scanner = Scanner::new(source, *delimiters).starting_at(offset);
     let mut parser = Parser {
         scanner,
         variables: Vec::new(),
-        bare_sprig,
+        dialect,
         defined: BTreeMap::new(),
         depth: 0,
         in_range: false,
@@ -101,8 +101,10 @@ impl Parser<'_> {
     fn text(&mut self, nodes: &mut Vec<Node>) -> bool {
         let position = self.scanner.position();
         let (text, more) = self.scanner.text();
+        // A pack's output is traced back to its source, so each text must stay where it was written.
+        let joins = !matches!(self.dialect, Dialect::Pack { .. });
         match nodes.last_mut() {
-            Some(Node::Text(_, before)) => before.push_str(text),
+            Some(Node::Text(_, before)) if joins => before.push_str(text),
             _ if text.is_empty() => {}
             _ => nodes.push(Node::Text(position, text.into())),
         }

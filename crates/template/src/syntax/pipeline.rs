@@ -2,7 +2,7 @@
 
 use super::blocks::Parser;
 use super::scanner::{Scanner, is_word, syntax};
-use super::{Callee, Command, Operand, Pipeline, Position, Term};
+use super::{Callee, Command, Dialect, Operand, Pipeline, Position, Term};
 use crate::error::{Located, suggest};
 use crate::{ErrorKind, functions};
 
@@ -89,7 +89,7 @@ impl Parser<'_> {
             Some('"' | '`') => self.scanner.string().map(Term::Text),
             Some('\'') => self.scanner.character(),
             Some(c) if is_word(c) => {
-                named(self.scanner.word(), self.bare_sprig).map_err(|error| error.at(position))
+                named(self.scanner.word(), self.dialect).map_err(|error| error.at(position))
             }
             _ => Err(self.scanner.expected("a value or a function")),
         }
@@ -105,15 +105,16 @@ impl Parser<'_> {
     }
 }
 
-fn named(name: &str, bare_sprig: bool) -> Result<Term, ErrorKind> {
+fn named(name: &str, dialect: Dialect) -> Result<Term, ErrorKind> {
     match name {
         "nil" => Ok(Term::Nil),
         "true" | "false" => Ok(Term::Bool(name == "true")),
-        _ => match bare_sprig.then(|| functions::find_in_sprig(name)).flatten().or(functions::find(name)) {
+        _ => match functions::find_in(dialect, name) {
             Some(function) => Ok(Term::Function(Callee { name: name.into(), function })),
-            None => {
-                Err(ErrorKind::UnknownFunction { name: name.into(), suggestion: functions::closest(name) })
-            }
+            None => Err(ErrorKind::UnknownFunction {
+                name: name.into(),
+                suggestion: functions::closest(dialect, name),
+            }),
         },
     }
 }

@@ -28,6 +28,11 @@ impl<'a> Scanner<'a> {
         Self { length: source.len(), rest: source, delimiters }
     }
 
+    /// Counts positions as if the source began at `offset`.
+    pub(super) fn starting_at(self, offset: usize) -> Self {
+        Self { length: self.length + offset, ..self }
+    }
+
     pub(super) fn position(&self) -> Position {
         Position(self.length - self.rest.len())
     }
