@@ -6,17 +6,20 @@
 mod call;
 mod client;
 mod config;
+mod drift;
 mod error;
 mod exec;
 mod files;
 #[cfg(test)]
 mod mock;
 mod routes;
+pub mod snapshot;
 mod transport;
 
 pub use call::{Call, Page, Reply};
 pub use client::{ALL_NAMESPACES, Client};
 pub use config::{Config, TlsConfig};
+pub use drift::{Difference, differences, finds_change};
 pub use error::{Error, Result};
 pub use exec::{ExecReceiver, ExecSender};
 pub use files::{ByteStream, Position};

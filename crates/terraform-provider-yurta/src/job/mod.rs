@@ -15,7 +15,6 @@ mod refresh;
 mod register;
 mod remote;
 mod rollout;
-mod snapshot;
 mod sources;
 mod spec_map;
 #[cfg(test)]
@@ -24,6 +23,7 @@ mod wanted;
 
 use async_trait::async_trait;
 pub(crate) use sources::{JobParser, JobSource};
+use yurta_client::snapshot;
 
 use crate::diagnostic::Result;
 use crate::resource::{Change, Context, Failure, Plan, Resource, State};

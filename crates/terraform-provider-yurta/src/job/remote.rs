@@ -3,12 +3,11 @@
 use std::fmt;
 
 use serde_json::Value as Json;
+pub(super) use yurta_client::finds_change;
 use yurta_client::{Client, Error};
-use yurta_job::{DiffKind, JobDiff};
 use yurta_model::api::{DeregisterOptions, PlanReply, PlanRequest};
 use yurta_model::{Deployment, Evaluation};
 
-use super::snapshot::is_reported;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::resource::Context;
 use crate::value::Value;
@@ -125,13 +124,4 @@ impl Remote {
             _ => Err(self.failed("stop", "submit-job", &error)),
         }
     }
-}
-
-/// Whether a server's plan finds a difference other than in who submits the job.
-pub(super) fn finds_change(reply: &PlanReply) -> bool {
-    let Some(JobDiff { kind, fields, objects, task_groups, .. }) = &reply.diff else { return true };
-    let fields = fields.iter().filter(|field| !is_reported(&field.name)).map(|field| field.kind);
-    let objects = objects.iter().filter(|object| !is_reported(&object.name)).map(|object| object.kind);
-    let mut kinds = fields.chain(objects).chain(task_groups.iter().map(|group| group.kind));
-    *kind == DiffKind::Added || kinds.any(|kind| kind != DiffKind::None)
 }

@@ -25,20 +25,20 @@ const REPORTED: [&str; 11] = [
 const REPORTED_OF_POLICY: [&str; 3] = ["CreateIndex", "ID", "ModifyIndex"];
 
 /// Whether a field of a job is the server's to set.
-pub(super) fn is_reported(field: &str) -> bool {
+pub(crate) fn is_reported(field: &str) -> bool {
     REPORTED.contains(&field)
 }
 
 /// Which parts of a job are left to an autoscaler.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Preserve {
+pub struct Preserve {
     pub counts: bool,
     pub resources: bool,
 }
 
 /// All that a job asks for.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Snapshot {
+pub struct Snapshot {
     /// The job in our model, unless it has a value that the model cannot hold.
     pub job: Option<Job>,
     /// The values that `job` has no place for, by their path through the JSON.
@@ -47,7 +47,7 @@ pub(super) struct Snapshot {
 
 impl Snapshot {
     /// A job as a server gave it.
-    pub(super) fn stored(json: &Value) -> Self {
+    pub fn stored(json: &Value) -> Self {
         let json = without_reports(json);
         let job = Job::deserialize(&json).ok();
         let modelled = serde_json::to_value(&job).unwrap_or_default();
@@ -55,7 +55,7 @@ impl Snapshot {
     }
 
     /// The job that a server is expected to make of a submitted one.
-    pub(super) fn submitted(json: &Value) -> Self {
+    pub fn submitted(json: &Value) -> Self {
         let json = without_reports(json);
         let resolved = JobDraft::deserialize(&json).ok().and_then(|draft| {
             let modelled = serde_json::to_value(&draft).ok()?;
@@ -66,7 +66,7 @@ impl Snapshot {
     }
 
     /// Whether the two ask for the same.
-    pub(super) fn same_as(&self, other: &Self) -> bool {
+    pub fn same_as(&self, other: &Self) -> bool {
         let same_job = match (&self.job, &other.job) {
             (Some(ours), Some(theirs)) => yurta_job::compare(ours, theirs).is_empty(),
             (ours, theirs) => ours.is_none() && theirs.is_none(),
@@ -76,7 +76,7 @@ impl Snapshot {
 }
 
 /// `job` with the preserved parts of `from`, in each group and task that both have.
-pub(super) fn preserving(job: &Value, from: &Value, preserve: Preserve) -> Value {
+pub fn preserving(job: &Value, from: &Value, preserve: Preserve) -> Value {
     let mut job = job.clone();
     for (group, old) in namesakes(&mut job, from, "TaskGroups") {
         if preserve.counts {
@@ -107,7 +107,7 @@ fn copy_field(to: &mut Value, from: &Value, field: &str) {
 }
 
 /// The items of a list, which Go writes as null when there are none.
-pub(super) fn items(list: &Value) -> &[Value] {
+pub fn items(list: &Value) -> &[Value] {
     list.as_array().map_or(&[], Vec::as_slice)
 }
 
@@ -116,7 +116,7 @@ fn items_mut<'a>(owner: &'a mut Value, list: &str) -> impl Iterator<Item = &'a m
 }
 
 /// A server's job as it could be submitted again.
-pub(super) fn without_reports(job: &Value) -> Value {
+pub fn without_reports(job: &Value) -> Value {
     let remove = |object: &mut Value, keys: &[&str]| {
         if let Some(fields) = object.as_object_mut() {
             fields.retain(|key, _| !keys.contains(&key.as_str()));
