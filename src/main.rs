@@ -10,7 +10,7 @@ mod up;
 use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use yurta_cli::Style;
 
 use crate::error::Error;
@@ -32,6 +32,8 @@ enum Command {
     /// Make certificates for a cluster
     #[command(subcommand)]
     Tls(tls::Command),
+    /// Print a script that makes a shell complete commands and flags
+    Completions(yurta_cli::Completions),
     #[command(flatten)]
     Client(yurta_cli::Command),
 }
@@ -43,6 +45,7 @@ fn main() -> ExitCode {
         Ok(Command::Up(flags)) => run(up::run(flags)),
         Ok(Command::Agent(flags)) => run(agent::run(*flags)),
         Ok(Command::Tls(command)) => tls::run(command).map_or_else(fail, |()| ExitCode::SUCCESS),
+        Ok(Command::Completions(flags)) => flags.run(Arguments::command()),
         Ok(Command::Client(command)) => yurta_cli::run(command),
         Err(code) => code,
     }

@@ -16,7 +16,11 @@ pub fn parse<P: Parser>(arguments: impl IntoIterator<Item = OsString>) -> Result
     // Wrapped help would lose its alignment when the dashes are taken out.
     let command = P::command().args_override_self(true).term_width(0);
     let arguments = rewrite(&command, arguments);
-    let plans = arguments.iter().skip(1).find(|word| *word != "job").is_some_and(|word| word == "plan");
+    let plans = arguments
+        .iter()
+        .skip(1)
+        .find(|word| *word != "job" && *word != "pack")
+        .is_some_and(|word| word == "plan");
     let parsed = command.try_get_matches_from(arguments).and_then(|matches| P::from_arg_matches(&matches));
     parsed.map_err(|error| {
         let text = single_dashes(&error.render().to_string());
@@ -41,7 +45,7 @@ fn rewrite(root: &Command, arguments: impl IntoIterator<Item = OsString>) -> Vec
         if let Some((name, value)) = split_flag(text) {
             let inherited =
                 parents.iter().copied().flat_map(Command::get_arguments).filter(|arg| arg.is_global_set());
-            match command.get_arguments().chain(inherited).find(|arg| arg.get_long() == Some(name)) {
+            match command.get_arguments().chain(inherited).find(|arg| is_called(arg, name)) {
                 Some(flag) => push_flag(&mut rewritten, flag, name, value, &mut arguments),
                 None if matches!(name, "h" | "help") => rewritten.push("--help".into()),
                 None if matches!(name, "v" | "version") && parents.is_empty() => {
@@ -62,6 +66,10 @@ fn rewrite(root: &Command, arguments: impl IntoIterator<Item = OsString>) -> Vec
         }
     }
     rewritten
+}
+
+fn is_called(flag: &Arg, name: &str) -> bool {
+    flag.get_long() == Some(name) || flag.get_all_aliases().is_some_and(|aliases| aliases.contains(&name))
 }
 
 fn split_flag(text: &str) -> Option<(&str, Option<&str>)> {

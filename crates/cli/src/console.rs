@@ -51,11 +51,16 @@ pub(crate) fn note(text: impl Display) {
 
 /// Asks before doing something that may not be what was meant. Anything but yes is an error.
 pub(crate) fn confirm(question: impl Display) -> Result<()> {
+    confirm_unless("-yes", question)
+}
+
+/// The same where another `flag` skips the question.
+pub(crate) fn confirm_unless(flag: &str, question: impl Display) -> Result<()> {
     write(io::stderr(), format!("{question} [y/N] ").as_bytes())?;
     let mut answer = String::new();
     io::stdin().read_line(&mut answer)?;
     match answer.trim().to_lowercase().as_str() {
         "y" | "yes" => Ok(()),
-        _ => Err(Error::refused("not confirmed, so nothing was changed; -yes skips the question")),
+        _ => Err(Error::refused(format!("not confirmed, so nothing was changed; {flag} skips the question"))),
     }
 }

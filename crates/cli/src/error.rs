@@ -34,6 +34,15 @@ pub enum Error {
     Console(#[from] io::Error),
 }
 
+impl From<yurta_pack::Error> for Error {
+    fn from(error: yurta_pack::Error) -> Self {
+        match error {
+            yurta_pack::Error::Invalid(diagnostics) => Self::Invalid(diagnostics),
+            other => Self::Refused(other.to_string()),
+        }
+    }
+}
+
 impl Error {
     pub(crate) fn refused(reason: impl Into<String>) -> Self {
         Self::Refused(reason.into())

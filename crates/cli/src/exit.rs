@@ -4,6 +4,10 @@ pub(crate) const SUCCESS: u8 = 0;
 pub(crate) const FAILURE: u8 = 1;
 /// Some allocations could not be placed.
 pub(crate) const UNPLACED: u8 = 2;
+/// A job differs from its file.
+pub(crate) const DRIFTED: u8 = 2;
+/// A migration left something behind.
+pub(crate) const INCOMPLETE: u8 = 2;
 /// A plan would create or destroy allocations.
 pub(crate) const PLAN_CHANGES: u8 = 1;
 /// With `-detailed-exitcode`, a plan would change something, but create and destroy nothing.

@@ -79,9 +79,9 @@ pub(crate) struct Session {
 }
 
 impl General {
-    pub(crate) fn session(self) -> Result<Session> {
+    pub(crate) fn colours(&self) -> Colours {
         let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
-        let colours = if self.no_color || is_set("NOMAD_CLI_NO_COLOR") {
+        if self.no_color || is_set("NOMAD_CLI_NO_COLOR") {
             Colours::Never
         } else if self.force_color || is_set("NOMAD_CLI_FORCE_COLOR") {
             Colours::Always
@@ -89,7 +89,11 @@ impl General {
             Colours::Never
         } else {
             Colours::OnTerminals
-        };
+        }
+    }
+
+    pub(crate) fn session(self) -> Result<Session> {
+        let colours = self.colours();
         let config = self.over(Config::from_env());
         Ok(Session { client: Client::new(&config)?, config, colours })
     }

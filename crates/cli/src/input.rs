@@ -1,5 +1,6 @@
 //! The files that commands read and write.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
@@ -43,7 +44,35 @@ pub(crate) fn create(path: &str, text: &str) -> Result<()> {
     written.map_err(|source| Error::File { action: "create", path: path.into(), source })
 }
 
-fn read_at_most(reader: impl Read, limit: u64) -> io::Result<Vec<u8>> {
+/// The variables of this process that are text.
+pub(crate) fn environment() -> Vec<(String, String)> {
+    let text = |(name, value): (OsString, OsString)| name.into_string().ok().zip(value.into_string().ok());
+    std::env::vars_os().filter_map(text).collect()
+}
+
+/// The files in `folder` that are not hidden, in order, and if `recursive` those of the folders in it. Links to
+/// folders are not followed.
+pub(crate) fn files_in(folder: &Path, recursive: bool) -> Result<Vec<PathBuf>> {
+    let entries = folder.read_dir().and_then(|entries| entries.collect::<io::Result<Vec<_>>>());
+    let mut entries = entries.map_err(|source| Error::File {
+        action: "list",
+        path: folder.display().to_string(),
+        source,
+    })?;
+    entries.sort_by_key(std::fs::DirEntry::file_name);
+    let mut files = Vec::new();
+    for entry in entries.iter().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b".")) {
+        let path = entry.path();
+        if !path.is_dir() {
+            files.push(path);
+        } else if recursive && !path.is_symlink() {
+            files.extend(files_in(&path, true)?);
+        }
+    }
+    Ok(files)
+}
+
+pub(crate) fn read_at_most(reader: impl Read, limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     reader.take(limit).read_to_end(&mut bytes)?;
     Ok(bytes)

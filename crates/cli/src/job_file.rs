@@ -46,6 +46,12 @@ pub struct JobFile {
 }
 
 impl JobFileArgs {
+    /// One of several files that share their variables, so that it need not declare them all.
+    pub(crate) fn one_of_many(path: String, vars: &[(String, String)], var_files: &[String]) -> Self {
+        let json = path.ends_with(".json");
+        Self { path, vars: vars.to_vec(), var_files: var_files.to_vec(), json, hcl2_strict: Some(false) }
+    }
+
     /// Reads and evaluates the file. Its mistakes come as [`Error::Invalid`], rendered in `style`.
     pub async fn load(&self, style: Style) -> Result<JobFile> {
         let text = fetch(&self.path).await?;
@@ -68,9 +74,7 @@ impl JobFileArgs {
 
     /// Gathers the variables, and records them in `source`.
     fn inputs(&self, sources: &mut Sources, source: &mut JobSource) -> Result<Inputs> {
-        let environment: Vec<(String, String)> = std::env::vars_os()
-            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
-            .collect();
+        let environment = input::environment();
         source.variable_flags = recorded(&source.source, &environment, &self.vars);
         let mut var_files = Vec::new();
         for path in &self.var_files {

@@ -6,6 +6,7 @@
 mod arguments;
 mod attend;
 mod commands;
+mod completions;
 mod console;
 mod error;
 mod exit;
@@ -24,6 +25,7 @@ use std::process::ExitCode;
 pub use arguments::parse;
 pub use attend::attend;
 pub use commands::Command;
+pub use completions::Completions;
 pub use error::Error;
 pub use job_file::{JobFile, JobFileArgs};
 pub use yurta_hcl::Style;

@@ -9,10 +9,8 @@ use crate::error::{Error, Result};
 
 /// Runs `text` over `data`.
 pub(crate) fn render(text: &str, data: Value) -> Result<String> {
-    let env =
-        std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
     let context = Context {
-        env: &env.collect(),
+        env: &crate::input::environment().into_iter().collect(),
         source: &HashMap::new(),
         now: jiff::Timestamp::now(),
         seed: rand::random(),

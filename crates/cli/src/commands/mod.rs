@@ -6,11 +6,14 @@ mod api;
 mod cluster;
 mod deployment;
 mod eval;
+mod fmt;
 mod job;
 mod keyring;
+mod migrate;
 mod namespace;
 mod node;
 mod observe;
+mod pack;
 mod pool;
 mod revocation;
 mod scaling;
@@ -36,6 +39,12 @@ pub struct Command(Box<Tree>);
 enum Tree {
     /// Run, inspect and change jobs
     Job(Group<job::Command>),
+    /// Render and deploy packs of jobs
+    Pack(Group<pack::Command>),
+    /// Report on a Nomad cluster, and copy what it holds
+    Migrate(Box<Leaf<migrate::Migrate>>),
+    /// Lay out job and configuration files, and rewrite HCL1 as HCL2
+    Fmt(fmt::Fmt),
     /// Look into allocations and act on them
     Alloc(Group<alloc::Command>),
     /// Watch and steer rollouts
@@ -99,6 +108,7 @@ impl Command {
     pub(crate) fn failure_code(&self) -> u8 {
         match *self.0 {
             Tree::Plan(_) | Tree::Job(Group { command: job::Command::Plan(_), .. }) => exit::PLAN_FAILED,
+            Tree::Pack(Group { ref command, .. }) => command.failure_code(),
             _ => exit::FAILURE,
         }
     }
@@ -106,6 +116,9 @@ impl Command {
     pub(crate) async fn run(self) -> Exit {
         match *self.0 {
             Tree::Job(Group { command, general }) => command.run(&general.session()?).await,
+            Tree::Pack(Group { command, general }) => command.run(&general.session()?).await,
+            Tree::Migrate(leaf) => leaf.args.run(&leaf.general.session()?).await,
+            Tree::Fmt(args) => args.run(),
             Tree::Alloc(Group { command, general }) => command.run(&general.session()?.client).await,
             Tree::Deployment(Group { command, general }) => command.run(&general.session()?.client).await,
             Tree::Eval(Group { command, general }) => command.run(&general.session()?.client).await,

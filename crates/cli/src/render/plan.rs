@@ -8,6 +8,18 @@ use super::{View, effects, placement};
 
 /// `run_with` is what must follow `job run` to submit the same job.
 pub(crate) fn describe(plan: &PlanReply, run_with: &str, style: DiffStyle, view: &View) -> String {
+    let index = plan.job_modify_index;
+    page([
+        outlook(plan, style, view),
+        format!(
+            "Job Modify Index: {index}\nTo submit the job only if nobody has changed it since this plan, run:"
+        ),
+        format!("yurta job run -check-index {index} {run_with}"),
+    ])
+}
+
+/// What would change, and what the scheduler would make of it.
+pub(crate) fn outlook(plan: &PlanReply, style: DiffStyle, view: &View) -> String {
     let mut outcome = match plan.failed_tg_allocs.is_empty() {
         true => "- All tasks successfully allocated.".to_owned(),
         false => {
@@ -24,17 +36,12 @@ pub(crate) fn describe(plan: &PlanReply, run_with: &str, style: DiffStyle, view:
         .preempted_allocs
         .iter()
         .map(|alloc| cells![alloc.id, alloc.job_id, alloc.task_group]);
-    let index = plan.job_modify_index;
     page([
         plan.diff.as_ref().map(|changes| diff::job(changes, style)),
         section("Effects:", plan.yurta.as_ref().map(effects::forecast)),
         section("Scheduler dry-run:", outcome),
         section("Preemptions:", Table::new("Alloc ID|Job ID|Task Group", preempted).if_any()),
         section("Job Warnings:", plan.warnings.trim().to_owned()),
-        Some(format!(
-            "Job Modify Index: {index}\nTo submit the job only if nobody has changed it since this plan, run:"
-        )),
-        Some(format!("yurta job run -check-index {index} {run_with}")),
     ])
 }
 

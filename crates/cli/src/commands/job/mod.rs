@@ -1,6 +1,7 @@
 //! `yurta job`.
 
 mod change;
+mod drift;
 mod history;
 mod init;
 mod launch;
@@ -12,7 +13,7 @@ pub(super) use change::Stop;
 pub(super) use history::Inspect;
 pub(super) use init::Init;
 pub(super) use status::Status;
-pub(super) use submit::{Plan, Run, Validate};
+pub(super) use submit::{Plan, Run, Validate, client_for};
 
 use crate::error::Exit;
 use crate::flags::Session;
@@ -25,6 +26,8 @@ pub(super) enum Command {
     Plan(Plan),
     /// Check a job file
     Validate(Validate),
+    /// Compare job files with the jobs in the cluster
+    Drift(drift::Drift),
     /// List jobs, or describe one
     Status(Status),
     /// Print a job as it is stored, or as it was written
@@ -72,6 +75,7 @@ impl Command {
             Self::Run(args) => args.run(session).await,
             Self::Plan(args) => args.run(session).await,
             Self::Validate(args) => args.run(session).await,
+            Self::Drift(args) => args.run(session).await,
             Self::Status(args) => args.run(client).await,
             Self::Inspect(args) => args.run(client).await,
             Self::History(args) => args.run(session).await,

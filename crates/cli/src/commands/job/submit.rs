@@ -83,7 +83,7 @@ fn check(file: &JobFile) -> Result<()> {
 }
 
 /// A job's own region and namespace come before those of the command line.
-fn client_for(job: &JobDraft, client: &Client) -> Client {
+pub(crate) fn client_for(job: &JobDraft, client: &Client) -> Client {
     let given = |name: &Option<String>| name.clone().filter(|name| !name.is_empty());
     let client =
         given(&job.namespace).map_or_else(|| client.clone(), |namespace| client.in_namespace(namespace));

@@ -1,0 +1,1 @@
+Find its address with: yurta job status [[ template "job_name" . ]]
