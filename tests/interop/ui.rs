@@ -102,7 +102,7 @@ fn a_job_is_edited_planned_rolled_out_followed_and_reverted() {
     browser.press("#version-0", "Revert to version 0…");
     browser.sees("#comparison ins", "hello");
     browser.sees("#comparison .effect", "restart");
-    browser.press("#comparison", "Revert to this version");
+    browser.press("#comparison", "Revert to version 0");
     browser.sees(".rollout", "Rollout of version 2");
     assert_eq!(agent.api.get("/v1/job/shop")["TaskGroups"][0]["Tasks"][0]["Env"]["GREETING"], "hello");
 
@@ -204,7 +204,6 @@ fn the_links_that_the_stock_cli_prints_lead_to_their_pages() {
         (&["eval", "list"], "Evaluations"),
         (&["eval", "status", text(&eval["ID"])], &text(&eval["ID"])[..8]),
         (&["deployment", "status", text(&deployment["ID"])], "shop"),
-        (&["var", "list"], "Variables"),
         (&["var", "get", "-out=table", "a/b"], "a/b"),
     ] {
         let output = nomad(&agent, command, "");

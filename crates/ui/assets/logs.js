@@ -41,9 +41,10 @@ async function read(log, signal) {
   const [reader, decoder] = [response.body.getReader(), new TextDecoder()];
   log.textContent = "";
   say("good", "Following");
-  let size = 0;
+  let [size, end] = [0, 0];
   for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
-    const isAtEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 40;
+    // The log sticks to its end until the reader scrolls up, and again once they are back.
+    const isAtEnd = log.scrollTop >= end || log.scrollHeight - log.scrollTop - log.clientHeight < 40;
     const text = decoder.decode(chunk.value, { stream: true }).replace(TERMINAL_CODES, "").slice(-MAX_CHARACTERS);
     log.append(text);
     size += text.length;
@@ -52,6 +53,7 @@ async function read(log, signal) {
       log.firstChild.remove();
     }
     if (isAtEnd) log.scrollTop = log.scrollHeight;
+    end = log.scrollHeight - log.clientHeight - 1;
     // What arrives meanwhile comes as one piece, so a task that floods its log cannot freeze the page.
     await sleep(50);
   }

@@ -13,7 +13,7 @@ pub(crate) struct Action {
     target: Link,
     /// The form's `do`.
     verb: &'static str,
-    label: &'static str,
+    label: String,
     class: &'static str,
     lack: Lack,
     /// A question, and what a yes leads to.
@@ -39,8 +39,8 @@ pub(crate) enum Kind {
 impl askama::filters::HtmlSafe for Action {}
 
 impl Action {
-    pub(crate) fn new(target: Link, verb: &'static str, label: &'static str, lack: Lack) -> Self {
-        Self { target, verb, label, lack, ..Self::default() }
+    pub(crate) fn new(target: Link, verb: &'static str, label: &str, lack: Lack) -> Self {
+        Self { target, verb, label: label.into(), lack, ..Self::default() }
     }
 
     pub(crate) fn asking(self, question: impl ToString, consequence: impl ToString) -> Self {

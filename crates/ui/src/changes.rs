@@ -108,7 +108,9 @@ fn flatten(prefix: &str, own: &[FieldDiff], objects: &[ObjectDiff], fields: &mut
 fn lines(field: &FieldDiff) -> Vec<Line> {
     let old: Vec<_> = field.old.split('\n').filter(|_| field.kind != DiffKind::Added).collect();
     let new: Vec<_> = field.new.split('\n').filter(|_| field.kind != DiffKind::Deleted).collect();
-    let all = align(&old, &new);
+    let mut all = align(&old, &new);
+    // That both texts end with a line break is no news.
+    all.pop_if(|last| *last == ("same", ""));
     let is_near = |at: usize| {
         all.iter()
             .skip(at.saturating_sub(CONTEXT))

@@ -113,6 +113,7 @@ impl Health {
             true => format!("{} running", job.job_summary.children.running),
             false if job.stop => format!("{running} running"),
             false if is_batch => format!("{complete} of {wanted} done"),
+            false if running > wanted => format!("{running} running, {wanted} wanted"),
             false => format!("{running} of {wanted} running"),
         };
         Self { badge: tone.says(word), bar: Bar::of_counts(wanted, &counts), count }

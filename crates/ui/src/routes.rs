@@ -31,16 +31,16 @@ async fn show(v: &Visit, path: &[&str]) -> Outcome {
         [] => go_to(v.ui("jobs").with("namespace", v.query.text("namespace"))),
         ["jobs"] => jobs::list(v).await,
         ["jobs", "run"] => editor::blank(v),
-        ["jobs", rest @ ..] => match job_in(v, rest) {
-            (key, []) => job::overview(v, &key).await,
-            (key, ["allocations"]) => job::allocations(v, &key).await,
-            (key, ["deployments"]) => rollout::history(v, &key).await,
-            (key, ["evaluations"]) => evaluations::of_job(v, &key).await,
-            (key, ["versions"]) => versions::show(v, &key).await,
-            (key, ["definition"]) => editor::open(v, &key).await,
-            // Nomad has pages for a job's groups, services and more, which are all on the overview here.
-            (key, _) => go_to(v.job_at(&key)),
-        },
+        ["jobs", rest @ ..] => {
+            let (key, tab) = job_in(v, rest);
+            let is_placed = v.query.has("namespace") || rest.iter().any(|part| part.contains('@'));
+            match show_job(v, &key, tab).await {
+                Err(failure) if !is_placed && (failure.is_missing() || failure.is_denial()) => {
+                    go_to(jobs::only_one_named(v, &key.id).await.ok_or(failure)?.along(&tab.join("/")))
+                }
+                outcome => outcome,
+            }
+        }
         ["deployments", id] => rollout::find(v, id).await,
         ["evaluations"] if v.query.has("currentEval") => evaluations::show(v).await,
         ["evaluations"] => evaluations::list(v).await,
@@ -73,6 +73,19 @@ async fn show(v: &Visit, path: &[&str]) -> Outcome {
         ["settings", "tokens"] => sign_in::show(v).await,
         ["settings", "oidc"] => sign_in::begin_oidc(v).await,
         _ => Err(no_page()),
+    }
+}
+
+async fn show_job(v: &Visit, key: &JobKey, tab: &[&str]) -> Outcome {
+    match tab {
+        [] => job::overview(v, key).await,
+        ["allocations"] => job::allocations(v, key).await,
+        ["deployments"] => rollout::history(v, key).await,
+        ["evaluations"] => evaluations::of_job(v, key).await,
+        ["versions"] => versions::show(v, key).await,
+        ["definition"] => editor::open(v, key).await,
+        // Nomad has pages for a job's groups, services and more, which are all on the overview here.
+        _ => go_to(v.job_at(key)),
     }
 }
 

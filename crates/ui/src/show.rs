@@ -77,6 +77,19 @@ impl Status for TaskState {
     }
 }
 
+/// A message in which backticks mark code.
+#[derive(Template)]
+#[template(path = "parts/prose.html")]
+pub(crate) struct Prose<'a> {
+    text: &'a str,
+}
+
+impl HtmlSafe for Prose<'_> {}
+
+pub(crate) fn prose(text: &str) -> Prose<'_> {
+    Prose { text }
+}
+
 /// A time by its distance from now. The exact time shows on hover.
 #[derive(Template)]
 #[template(

@@ -83,6 +83,19 @@ fn the_list_of_jobs_is_searched_and_paged() {
 }
 
 #[test]
+fn a_link_without_a_namespace_finds_its_job_through_a_follower() {
+    let cluster = yurta_testkit::Cluster::of(3, || crate::agent().server_only());
+    let agent = &cluster.servers[cluster.follower()];
+    agent.api.put("/v1/namespace/shop", &json!({}));
+    agent.cli_with(&["job", "run", "-detach", "-namespace=shop", "-"], &job("web", "")).exits(0);
+    let mut visitor = Visitor::of(agent);
+    visitor.get("/ui/jobs/web/versions").shows("/ui/jobs/web@shop/definition").shows("Version 0");
+    assert_eq!(visitor.get("/ui/jobs/web@default").status, 404);
+    let servers = visitor.get("/ui/servers");
+    assert_eq!(servers.shows(">leader<").text.matches(">alive<").count(), 3);
+}
+
+#[test]
 fn a_submission_is_of_what_was_planned_and_only_against_that() {
     let agent = crate::agent().server_only().start();
     let mut visitor = Visitor::of(&agent);
@@ -105,6 +118,9 @@ fn a_submission_is_of_what_was_planned_and_only_against_that() {
 
     visitor.post(RUN, &submission).shows("Something changed in the meantime").shows("uuidv4()");
     assert_eq!(agent.api.get("/v1/job/web")["Version"], 0);
+
+    let unfit = job("web", "").replace("command", "comand");
+    visitor.post(RUN, &[("do", "plan"), ("source", &unfit)]).shows("<code>comand</code>");
 }
 
 #[test]

@@ -138,6 +138,11 @@ struct Plan<'a> {
 }
 
 impl Plan<'_> {
+    /// The API gives them as one text: their number, and then a list.
+    fn warnings(&self) -> Vec<&str> {
+        self.reply.warnings.split("\n* ").skip(1).collect()
+    }
+
     fn is_new(&self) -> bool {
         self.reply.job_modify_index == 0
     }

@@ -129,7 +129,7 @@ pub(crate) async fn overview(v: &Visit, key: &JobKey) -> Outcome {
     let mut allocs: Vec<AllocStub> = v.api.watch(newest).await?;
     let has_more = allocs.len() > NEWEST;
     allocs.truncate(NEWEST);
-    allocs.sort_by_key(|alloc| alloc.client_status.is_terminal());
+    allocs.sort_by_key(|alloc| (alloc.client_status.is_terminal(), alloc.name.len(), alloc.name.clone()));
     let children = match heading.is_parent() {
         true => {
             let route = v.v1("jobs").with("namespace", &key.namespace).with("prefix", format!("{}/", key.id));

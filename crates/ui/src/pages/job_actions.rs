@@ -13,13 +13,7 @@ use crate::failure::{Failure, Result};
 use crate::layout::{Outcome, done};
 use crate::visit::Visit;
 
-fn action(
-    v: &Visit,
-    job: &FlatJob,
-    verb: &'static str,
-    label: &'static str,
-    needs: yurta_acl::Namespace,
-) -> Action {
+fn action(v: &Visit, job: &FlatJob, verb: &'static str, label: &str, needs: yurta_acl::Namespace) -> Action {
     Action::new(
         v.job(&job.spec.namespace, &job.spec.id),
         verb,
@@ -82,7 +76,7 @@ pub(super) fn scale(v: &Visit, job: &FlatJob, group: &TaskGroup) -> Action {
 
 /// It has no dialog, since it stands below the changes that it makes.
 pub(super) fn revert(v: &Visit, job: &FlatJob, version: u64) -> Action {
-    let action = action(v, job, "revert", "Revert to this version", RevertJob);
+    let action = action(v, job, "revert", &format!("Revert to version {version}"), RevertJob);
     action.primary().with("version", version).with("current", job.version)
 }
 

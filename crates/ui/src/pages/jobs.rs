@@ -62,3 +62,12 @@ pub(crate) async fn list(v: &Visit) -> Outcome {
         .choice("status", "Any status", &["running", "pending", "dead"]);
     page("Jobs", &List { v, search, table, lack: v.visitor.lacks_everywhere(PlanJob) })
 }
+
+/// The page of the job with this ID, if only one namespace has one. Some links of Nomad's CLI name no namespace.
+pub(crate) async fn only_one_named(v: &Visit, id: &str) -> Option<Link> {
+    let route = v.v1("jobs").with("namespace", "*").with("prefix", id);
+    match &v.api.get::<Vec<JobStub>>(Filter::default().equal("ID", id).on(route)).await.ok()?[..] {
+        [job] => Some(v.job(&job.namespace, &job.id)),
+        _ => None,
+    }
+}

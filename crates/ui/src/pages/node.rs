@@ -1,7 +1,5 @@
 //! One node.
 
-use std::collections::BTreeSet;
-
 use askama::Template;
 use serde_json::{Value, json};
 use yurta_acl::Area;
@@ -9,7 +7,7 @@ use yurta_job::Duration;
 use yurta_model::api::NodeStub;
 use yurta_model::{Eligibility, Node};
 
-use super::nodes::{Gauge, badge, gauges, hue, is_partial, tenants};
+use super::nodes::{Gauge, Palette, badge, gauges, is_partial, tenants};
 use super::tables::Allocations;
 use crate::action::{Action, Kind};
 use crate::failure::{Failure, Result};
@@ -24,14 +22,11 @@ struct One<'a> {
     node: Node,
     status: Badge,
     gauges: Vec<Gauge>,
+    palette: Palette,
     allocations: Allocations<'a>,
 }
 
 impl One<'_> {
-    fn jobs(&self) -> BTreeSet<&str> {
-        self.allocations.allocs.iter().map(|alloc| alloc.job_id.as_str()).collect()
-    }
-
     fn actions(&self) -> Vec<Action> {
         let Self { v, node, .. } = self;
         let action =
@@ -62,12 +57,10 @@ impl One<'_> {
 pub(crate) async fn show(v: &Visit, id: &str) -> Outcome {
     let node: Node = v.api.watch(v.v1("node").then(id)).await?;
     let allocs = tenants(v, node.id).await?;
-    let (status, gauges) =
-        (badge(&NodeStub::from(&node)), gauges(&node.node_resources, &node.reserved_resources, &allocs));
-    page(
-        node.name.clone(),
-        &One { v, node, status, gauges, allocations: Allocations { v, allocs, on_node: true } },
-    )
+    let (status, palette) = (badge(&NodeStub::from(&node)), Palette::of(&allocs));
+    let gauges = gauges(&node.node_resources, &node.reserved_resources, &allocs, &palette);
+    let allocations = Allocations { v, allocs, on_node: true };
+    page(node.name.clone(), &One { v, node, status, gauges, palette, allocations })
 }
 
 pub(crate) async fn act(v: &Visit, id: &str) -> Outcome {

@@ -1,7 +1,6 @@
 //! The list of nodes, and how full each is.
 
-use std::collections::BTreeMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::collections::{BTreeMap, BTreeSet};
 
 use askama::Template;
 use askama::filters::HtmlSafe;
@@ -19,7 +18,7 @@ use crate::visit::Visit;
 /// Each node of a page costs a request for its allocations.
 const PER_PAGE: usize = 24;
 /// How many colours the style sheet has for jobs.
-const HUES: u64 = 8;
+const HUES: usize = 8;
 
 /// How much of one resource is given out, job by job.
 #[derive(Template)]
@@ -34,15 +33,27 @@ pub(super) struct Gauge {
 
 impl HtmlSafe for Gauge {}
 
-/// The class that gives a job its colour, which is the same on every node.
-pub(super) fn hue(job: &str) -> String {
-    let mut hasher = DefaultHasher::new();
-    job.hash(&mut hasher);
-    format!("hue-{}", hasher.finish() % HUES)
+/// The jobs that a page shows. Each has one colour on all nodes, and the first eight have one of their own.
+pub(super) struct Palette(pub Vec<String>);
+
+impl Palette {
+    pub(super) fn of<'a>(allocs: impl IntoIterator<Item = &'a AllocStub>) -> Self {
+        let jobs: BTreeSet<_> = allocs.into_iter().map(|alloc| &alloc.job_id).collect();
+        Self(jobs.into_iter().cloned().collect())
+    }
+
+    pub(super) fn class(&self, job: &str) -> String {
+        format!("hue-{}", self.0.partition_point(|other| other.as_str() < job) % HUES)
+    }
 }
 
 /// Processor, memory and disk. `allocs` must be those that hold their resources.
-pub(super) fn gauges(has: &NodeResources, kept: &ReservedResources, allocs: &[AllocStub]) -> Vec<Gauge> {
+pub(super) fn gauges(
+    has: &NodeResources,
+    kept: &ReservedResources,
+    allocs: &[AllocStub],
+    palette: &Palette,
+) -> Vec<Gauge> {
     let gauge = |name, whole: u64, unit: fn(&u64) -> String, take: fn(&AllocatedResources) -> u64| {
         let mut by_job = BTreeMap::<&str, u64>::new();
         for alloc in allocs {
@@ -50,7 +61,8 @@ pub(super) fn gauges(has: &NodeResources, kept: &ReservedResources, allocs: &[Al
             *sum = sum.saturating_add(alloc.allocated_resources.as_ref().map_or(0, take));
         }
         let used = by_job.values().copied().fold(0, u64::saturating_add);
-        let parts = by_job.into_iter().map(|(job, sum)| (hue(job), format!("{job}: {}", unit(&sum)), sum));
+        let parts =
+            by_job.into_iter().map(|(job, sum)| (palette.class(job), format!("{job}: {}", unit(&sum)), sum));
         let percent = used.saturating_mul(100).checked_div(whole).unwrap_or(0);
         Gauge { name, bar: Bar::new(whole, parts), used: unit(&used), whole: unit(&whole), percent }
     };
@@ -103,6 +115,7 @@ struct List<'a> {
     v: &'a Visit,
     search: Search<'a>,
     cards: Vec<Card>,
+    palette: Palette,
     pager: Pager,
 }
 
@@ -112,14 +125,15 @@ pub(crate) async fn list(v: &Visit) -> Outcome {
         .search(&["ID", "Name", "Datacenter", "NodePool", "NodeClass"], v.query.text("q"));
     let (nodes, pager) =
         v.list::<NodeStub>(filter.on(v.v1("nodes").with("resources", true)), PER_PAGE).await?;
-    let card = |node: NodeStub| async move {
-        let allocs = tenants(v, node.id).await?;
+    let held = try_join_all(nodes.iter().map(|node| tenants(v, node.id))).await?;
+    let palette = Palette::of(held.iter().flatten());
+    let card = |(node, allocs): (NodeStub, Vec<AllocStub>)| {
         let (has, kept) = (node.node_resources.clone(), node.reserved_resources.clone());
-        let gauges = gauges(&has.unwrap_or_default(), &kept.unwrap_or_default(), &allocs);
-        Result::<_>::Ok(Card { node, allocations: allocs.len() as u64, gauges })
+        let gauges = gauges(&has.unwrap_or_default(), &kept.unwrap_or_default(), &allocs, &palette);
+        Card { node, allocations: allocs.len() as u64, gauges }
     };
-    let mut cards = try_join_all(nodes.into_iter().map(card)).await?;
+    let mut cards: Vec<_> = nodes.into_iter().zip(held).map(card).collect();
     cards.sort_by(|a, b| a.node.name.cmp(&b.node.name));
     let search = Search::new(v, "nodes").choice("status", "Any status", &["ready", "down", "disconnected"]);
-    page("Nodes", &List { v, search, cards, pager })
+    page("Nodes", &List { v, search, cards, palette, pager })
 }
