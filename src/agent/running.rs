@@ -55,6 +55,7 @@ impl Agent {
         } else {
             None
         };
+        discover(&mut consul, &config, server.as_ref(), node.as_ref(), &servers);
         let parts = yurta_http::Agent {
             config: Arc::clone(&config),
             server: server.clone(),
@@ -149,6 +150,39 @@ async fn start_node(
         None => Arc::new(servers),
     };
     Ok(Node::start(config, config.endpoints.advertise_http.to_string(), dial).await?)
+}
+
+/// Has a server without a leader, or a node without a server, look for servers in Consul.
+fn discover(
+    consul: &mut Presence,
+    config: &AgentConfig,
+    server: Option<&Server>,
+    node: Option<&Node>,
+    servers: &ServerList,
+) {
+    match (server.cloned(), node, &config.consul.default) {
+        (Some(server), _, block) if block.server_auto_join => {
+            let watched = server.clone();
+            consul.discover(
+                move || watched.leader().is_none(),
+                move |found| {
+                    let server = server.clone();
+                    async move { drop(server.join(&found).await) }
+                },
+            );
+        }
+        (None, Some(node), block) if block.client_auto_join => {
+            let (connection, servers) = (node.connection(), servers.clone());
+            consul.discover(
+                move || connection.borrow().is_none(),
+                move |found| {
+                    servers.add(found);
+                    std::future::ready(())
+                },
+            );
+        }
+        _ => {}
+    }
 }
 
 /// The node as the API sees it.

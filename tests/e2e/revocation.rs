@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 use yurta_testkit::consul::{Reply, Request};
 use yurta_testkit::{
-    Agent, Consul, FakeVault, IDLE, Signal, items, service, task, text, wait_for, wait_until,
+    Agent, Cluster, Consul, FakeVault, IDLE, Signal, items, service, task, text, wait_for, wait_until,
 };
 
 use crate::vault::{ledger, recording, wait_event};
@@ -204,4 +204,24 @@ fn an_older_vault_that_denies_a_token_it_has_lost_is_not_chased() {
     vault.answer(move |request| request.path.contains("/auth/token/").then(denial));
     stop(&agent);
     wait_until("an empty ledger", || ledger(&agent).is_empty());
+}
+
+#[test]
+fn a_debt_outlives_its_node_a_restore_from_before_its_key_and_the_leader() {
+    let vault = FakeVault::start(3600);
+    let mut cluster = Cluster::of(3, || crate::agent().config(&vault.config()).server_only());
+    cluster.add_node(crate::agent().config(&vault.config()), cluster.follower());
+    let asked = &cluster.servers[cluster.follower()];
+    asked.cli(&["operator", "snapshot", "save", "early.snap"]).exits(0);
+    asked.api.put("/v1/operator/keyring/rotate", &json!({}));
+    asked.deploy(&service("app", &recording("main", "")));
+    vault.set_down(true);
+    cluster.nodes[0].end(Signal::KILL);
+    asked.cli(&["operator", "snapshot", "restore", "early.snap"]).exits(0);
+    wait_entry(asked, |entry| entry["Attempts"].as_u64() >= Some(1));
+
+    let leader = cluster.leader();
+    cluster.servers[leader].end(Signal::KILL);
+    vault.set_down(false);
+    wait_until("the next leader to revoke it", || vault.valid().is_empty());
 }

@@ -1,7 +1,9 @@
 //! Tasks' Vault tokens, against a fake.
 
 use serde_json::Value;
-use yurta_testkit::{Agent, FakeVault, IDLE, Signal, batch, items, service, task, text, wait_until};
+use yurta_testkit::{
+    Agent, FakeVault, IDLE, Signal, batch, free_port, items, service, task, text, wait_until,
+};
 
 const LONG: u32 = 3600;
 
@@ -136,4 +138,25 @@ fn a_vault_that_is_not_enabled_is_not_contacted() {
     let output = agent.cli_with(&["job", "run", "-"], &batch("app", &recording("main", ""))).exits(2);
     assert!(output.contains("vault.version"), "{output}");
     assert!(vault.seen("").is_empty());
+}
+
+#[test]
+fn flags_and_variables_set_the_default_cluster_and_a_job_may_name_another() {
+    let (usual, east) = (FakeVault::start(LONG), FakeVault::start(LONG));
+    let named = east.config().replacen("vault {", "vault {\nname = \"east\"", 1);
+    let agent = crate::agent().config(&usual.config()).config("vault { enabled = false }").config(&named);
+    let agent =
+        agent.args(&["-vault-enabled", "-vault-create-from-role=flagged"]).env("VAULT_NAMESPACE", "team");
+    // Nothing listens there, so a token that was sent through it would not arrive.
+    let agent = agent.env("http_proxy", &format!("http://127.0.0.1:{}", free_port())).start();
+    let script = format!("echo $VAULT_NAMESPACE > local/namespace; {IDLE}");
+    let tasks = task("near", &script, "vault {}") + &recording("far", "cluster = \"east\"");
+    agent.deploy(&service("app", &tasks));
+    let alloc = agent.wait_alloc("app", "running");
+    agent.wait_file(&alloc, "near/local/namespace", "team\n");
+    agent.wait_file(&alloc, "far/local/token", "hvs.hush1");
+    assert_eq!([&usual, &east].map(|vault| vault.seen("/login")[0].json()["role"].take()), ["flagged", ""]);
+
+    agent.cli(&["job", "stop", "-detach", "app"]).exits(0);
+    wait_until("both revocations", || usual.valid().is_empty() && east.valid().is_empty());
 }

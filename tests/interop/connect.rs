@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 use yurta_testkit::{Consul, IDLE, Signal, free_port, service, task, text, wait_until};
 
+use crate::images::Image;
 use crate::network::{Lab, shell};
 
 fn group(name: &str, proxy: &str, flags: &str, script: &str) -> String {
@@ -35,17 +36,19 @@ service {{
     service(name, &(mesh + &task("main", script, "")))
 }
 
-#[test]
-fn one_task_reaches_another_through_their_sidecars() {
-    // Sidecars are advertised at the node's address, which must not be loopback, so the node gets a link of its own.
-    let (lab, node) = (Lab::new(31), Lab::new(32));
-    let Lab { name, prefix } = &node;
+/// Sidecars are advertised at the node's address, which must not be loopback, so the node gets a link of its own.
+fn on_link(Lab { name, prefix }: &Lab) -> String {
     shell(&format!(
         "ip link add {name} type bridge && ip address add {prefix}1/24 dev {name} && ip link set {name} up"
     ));
+    format!("client {{\nnetwork_interface = \"{name}\"\n}}")
+}
+
+#[test]
+fn one_task_reaches_another_through_their_sidecars() {
+    let (lab, node) = (Lab::new(31), Lab::new(32));
     let consul = Consul::real_with(&json!({"ports": {"grpc": free_port()}}));
-    let on_link = format!("client {{\nnetwork_interface = \"{name}\"\n}}");
-    let mut agent = lab.agent().config(&consul.config()).config(&on_link).start();
+    let mut agent = lab.agent().config(&consul.config()).config(&on_link(&node)).start();
     consul.call(
         "POST",
         "/v1/connect/intentions",
@@ -88,5 +91,27 @@ fn one_task_reaches_another_through_their_sidecars() {
     let socket = folder.join("alloc/tmp/consul_grpc.sock");
     wait_until("the next agent's socket", || std::os::unix::net::UnixStream::connect(&socket).is_ok());
     agent.cli(&["job", "stop", "-detach", "count-api"]);
-    wait_until("the sidecar to leave Consul", || consul.services("count-api-sidecar-proxy").is_empty());
+    wait_until("the service and its sidecar to leave the catalog", || {
+        !consul.call("GET", "/v1/catalog/services", &Value::Null).to_string().contains("count-api")
+    });
+}
+
+/// A shell stands in for Envoy.
+#[test]
+fn a_docker_sidecar_finds_its_bootstrap_file_and_consul_inside_its_container() {
+    let (lab, image) = (Lab::new(33), Image::new("yurta-test-sidecar"));
+    let consul = Consul::real_with(&json!({"ports": {"grpc": free_port()}}));
+    let meta = format!("client {{\nmeta {{\n\"connect.sidecar_image\" = {:?}\n}}\n}}", image.0);
+    let agent = lab.agent().config(&consul.config()).config(&meta).start();
+    let script = "grep -q /alloc/tmp/consul_grpc.sock /secrets/envoy_bootstrap.json && test -S /alloc/tmp/consul_grpc.sock \
+        && test -s $CONSUL_HTTP_TOKEN_FILE && echo $CONSUL_HTTP_ADDR > /local/seen; trap exit TERM; sleep 600 & wait";
+    let mesh = format!(
+        "network {{\nmode = \"bridge\"\n}}\nservice {{\nname = \"api\"\nport = \"9001\"\nconnect {{\nsidecar_service {{}}
+         sidecar_task {{\nconfig {{\ncommand = \"sh\"\nargs = [\"-c\", {script:?}]\n}}\n}}\n}}\n}}\n"
+    );
+    agent.submit(&service("api", &(mesh + &task("main", IDLE, ""))));
+    let alloc = agent.wait_alloc("api", "running");
+    agent.wait_file(&alloc, "connect-proxy-api/local/seen", "unix:///alloc/tmp/consul_http.sock\n");
+    agent.cli(&["job", "stop", "-detach", "-no-shutdown-delay", "api"]).exits(0);
+    agent.wait_alloc("api", "complete");
 }

@@ -68,7 +68,7 @@ fn a_vault_token_at_its_limit_is_replaced_and_a_batch_token_is_not_recorded() {
 }
 
 #[test]
-fn the_tokens_of_a_node_that_never_returns_are_revoked() {
+fn the_tokens_of_a_lost_node_are_revoked_without_it_and_its_services_go_if_it_returns() {
     let (vault, consul) = (Vault::start(), Consul::real());
     // As Nomad's manual has it, only the node is told where Vault is.
     let on_server = "vault {\nenabled = true\ndefault_identity { aud = [\"vault.io\"] }\n}\n\
@@ -84,10 +84,16 @@ fn the_tokens_of_a_node_that_never_returns_are_revoked() {
     let alloc = server.wait_alloc("app", "running");
     let [of_vault, of_consul] = ["vault", "consul"].map(|issuer| token(&server, &alloc, issuer));
     assert!(vault.lookup(&of_vault).is_some() && knows(&consul, &of_consul));
+    let catalog = || items(&consul.call("GET", "/v1/catalog/service/api", &Value::Null));
+    wait_until("the service", || !catalog().is_empty());
 
     node.end(Signal::KILL);
     wait_until("an empty ledger", || is_settled(&server));
     assert!(vault.lookup(&of_vault).is_none() && !knows(&consul, &of_consul));
+
+    server.cli(&["job", "stop", "-detach", "app"]).exits(0);
+    node.start_again();
+    wait_until("the service to leave the catalog", || catalog().is_empty());
 }
 
 #[test]

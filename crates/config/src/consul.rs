@@ -76,6 +76,13 @@ section! {
     }
 }
 
+impl ConsulConfig {
+    /// As in Consul's own tools, `ssl` and the address's scheme can each turn it on.
+    pub fn uses_tls(&self) -> bool {
+        self.ssl || self.address.starts_with("https://")
+    }
+}
+
 impl AgentConfig {
     /// Whether the agent may look for Consul of its own accord. `fingerprint.denylist` says no, even for a server.
     pub fn looks_for_consul(&self) -> bool {

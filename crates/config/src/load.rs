@@ -94,6 +94,7 @@ impl Loader {
 
     /// Takes in the environment's variables, which come before every file.
     pub(crate) fn inherit(&mut self, variable: impl Fn(&str) -> Option<String>) {
+        self.config.vault.inherit(&variable);
         self.config.consul.inherit(variable, &mut self.reader);
     }
 

@@ -58,6 +58,13 @@ impl Vaults {
         self.0.values()
     }
 
+    /// Takes `VAULT_NAMESPACE` as the start that files and flags are laid over.
+    pub(crate) fn inherit(&mut self, variable: impl Fn(&str) -> Option<String>) {
+        if let Some(namespace) = variable("VAULT_NAMESPACE") {
+            self.entry(DEFAULT).namespace = namespace;
+        }
+    }
+
     /// The cluster of this name, which is made if there is none.
     fn entry(&mut self, name: &str) -> &mut VaultConfig {
         let new = || VaultConfig { name: name.to_owned(), ..VaultConfig::default() };

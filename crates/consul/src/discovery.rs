@@ -10,8 +10,11 @@ use crate::{Client, Error, Fault};
 impl Client {
     /// The node attributes that describe the Consul agent, under Nomad's names.
     pub async fn attributes(&self) -> Result<BTreeMap<String, String>, Error> {
-        let found =
-            attributes(&self.config().name, self.config().ssl, &self.get("/v1/agent/self").read().await?);
+        let found = attributes(
+            &self.config().name,
+            self.config().uses_tls(),
+            &self.get("/v1/agent/self").read().await?,
+        );
         found.ok_or_else(|| Error {
             fault: Fault::Garbled,
             status: None,

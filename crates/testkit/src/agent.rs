@@ -40,6 +40,8 @@ pub struct AgentBuilder {
     dir: TempDir,
     files: usize,
     roles: &'static [&'static str],
+    flags: &'static [&'static str],
+    variables: Vec<(&'static str, String)>,
 }
 
 /// A running agent. Dropping it stops its jobs and then the agent.
@@ -69,15 +71,33 @@ impl AgentBuilder {
         std::fs::set_permissions(dir.path(), PermissionsExt::from_mode(0o755)).unwrap();
         std::fs::create_dir(dir.path().join("config")).unwrap();
         let data_dir = format!("data_dir = {}", json!(dir.path().join("data")));
-        Self { binary: binary.into(), dir, files: 0, roles: &["-server", "-client"] }
-            .config(CONFIG)
-            .config(&data_dir)
+        Self {
+            binary: binary.into(),
+            dir,
+            files: 0,
+            roles: &["-server", "-client"],
+            flags: &[],
+            variables: Vec::new(),
+        }
+        .config(CONFIG)
+        .config(&data_dir)
     }
 
     /// Adds a configuration file, which wins over those before it.
     pub fn config(mut self, hcl: &str) -> Self {
         std::fs::write(self.dir().join(format!("config/{:02}.hcl", self.files)), hcl).unwrap();
         self.files += 1;
+        self
+    }
+
+    /// Starts it with these flags too.
+    pub fn args(self, flags: &'static [&'static str]) -> Self {
+        Self { flags, ..self }
+    }
+
+    /// Sets a variable of its environment.
+    pub fn env(mut self, name: &'static str, value: &str) -> Self {
+        self.variables.push((name, value.to_owned()));
         self
     }
 
@@ -107,6 +127,7 @@ impl AgentBuilder {
         let mut command = Command::new(&self.binary);
         command.arg("agent").args(self.roles).arg("-config").arg(self.dir().join("config"));
         crate::consul::keep_away(&mut command, self.dir());
+        command.args(self.flags).envs(self.variables.iter().cloned());
         command
     }
 

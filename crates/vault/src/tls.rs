@@ -1,5 +1,6 @@
 //! Makes the HTTP client that a `vault` block describes.
 
+use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
@@ -14,6 +15,10 @@ pub(crate) fn connector(config: &VaultConfig) -> Result<(reqwest::Client, Url), 
     let mut url = Url::parse(config.url()).map_err(|error| Error::Config(format!("`address`: {error}")))?;
     let mut builder = ClientBuilder::new().redirect(reqwest::redirect::Policy::none());
     let (authorities, is_plain) = (authorities(config)?, url.scheme() == "http");
+    // A proxy would read the tokens of plain requests, and cannot reach this machine or dial an alias.
+    if is_plain || is_loopback(&url) || !config.tls_server_name.is_empty() {
+        builder = builder.no_proxy();
+    }
     // Loading the system's authorities is slow, and fails on a machine that has none.
     if is_plain || config.tls_skip_verify || !authorities.is_empty() {
         builder = builder.tls_certs_only(authorities);
@@ -23,13 +28,21 @@ pub(crate) fn connector(config: &VaultConfig) -> Result<(reqwest::Client, Url), 
         builder = builder.identity(identity.map_err(|error| unusable(certificate, causes(&error)))?);
     }
     if !is_plain && !config.tls_server_name.is_empty() {
-        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']).to_owned();
+        let host = host(&url).to_owned();
         let renamed = url.set_host(Some(&config.tls_server_name));
         renamed.map_err(|error| Error::Config(format!("`tls_server_name`: {error}")))?;
         builder = builder.dns_resolver(Alias { name: config.tls_server_name.to_lowercase(), host });
     }
     let built = builder.tls_danger_accept_invalid_certs(config.tls_skip_verify).build();
     Ok((built.map_err(|error| Error::Config(causes(&error)))?, url))
+}
+
+fn host(url: &Url) -> &str {
+    url.host_str().unwrap_or_default().trim_matches(['[', ']'])
+}
+
+fn is_loopback(url: &Url) -> bool {
+    host(url) == "localhost" || host(url).parse().is_ok_and(|ip: IpAddr| ip.is_loopback())
 }
 
 fn authorities(config: &VaultConfig) -> Result<Vec<Certificate>, Error> {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::OWNER_KEY;
 use crate::Registration;
-use crate::services::{Listing, SIDECAR_SUFFIX};
+use crate::services::{Listed, Listing, SIDECAR_SUFFIX};
 
 /// Whether Consul has `service` as it was sent, as far as a listing shows.
 pub(super) fn is_intact(service: &Registration, listing: &Listing) -> bool {
@@ -31,12 +31,15 @@ pub(super) fn to_send(
     Registration { tags: listed.map_or(&service.tags, |listed| &listed.tags).clone(), ..service.clone() }
 }
 
+pub(super) fn is_marked(owner: &str, service: &Listed) -> bool {
+    service.meta.get(OWNER_KEY).is_some_and(|it| it == owner)
+}
+
 /// The listed services that `owner` registered. A sidecar inherits the mark, but goes with its service.
 pub(super) fn owned<'a>(owner: &'a str, listing: &'a Listing) -> impl Iterator<Item = &'a String> {
     let is_sidecar =
         |id: &str| id.strip_suffix(SIDECAR_SUFFIX).is_some_and(|it| listing.services.contains_key(it));
-    let marked =
-        listing.services.iter().filter(move |(_, it)| it.meta.get(OWNER_KEY).is_some_and(|it| it == owner));
+    let marked = listing.services.iter().filter(move |(_, it)| is_marked(owner, it));
     marked.map(|(id, _)| id).filter(move |id| !is_sidecar(id))
 }
 
@@ -44,7 +47,6 @@ pub(super) fn owned<'a>(owner: &'a str, listing: &'a Listing) -> impl Iterator<I
 mod tests {
     use super::*;
     use crate::Check;
-    use crate::services::Listed;
 
     fn web(tags: &[&str], enable_tag_override: bool) -> Registration {
         let tags = tags.iter().map(|tag| (*tag).to_owned()).collect();

@@ -4,6 +4,7 @@
 //! publishes what it saw, so a first registration, an edit and a Consul that lost everything take the same path.
 
 mod drift;
+mod ghosts;
 mod pass;
 
 use std::collections::BTreeMap;
@@ -24,6 +25,8 @@ const OWNER_KEY: &str = "yurta-owner";
 const URGENT_PAUSE: Duration = Duration::from_millis(500);
 /// and otherwise this often.
 const PAUSE: Duration = Duration::from_secs(5);
+/// The catalog is the Consul servers', so it is read only this often, and after a removal.
+const CATALOG_PAUSE: Duration = Duration::from_secs(60);
 
 /// A service that should be in Consul.
 #[derive(Clone, Debug, PartialEq)]
@@ -76,6 +79,16 @@ struct Share {
 struct Intent {
     revision: u64,
     shares: BTreeMap<String, Share>,
+}
+
+impl Intent {
+    fn spares(&self, id: &str) -> bool {
+        self.shares.values().flat_map(|share| &share.spared).any(|prefix| id.starts_with(prefix))
+    }
+
+    fn keeps(&self, id: &str) -> bool {
+        self.spares(id) || self.shares.values().any(|share| share.entries.contains_key(id))
+    }
 }
 
 #[derive(Default)]
@@ -186,12 +199,20 @@ impl Registrar {
             let pause = match &outage {
                 Some(_) => retry,
                 None if intent.shares.values().any(|share| share.is_urgent) => URGENT_PAUSE,
-                None if intent.shares.is_empty() && memory.owes_nothing() => Duration::MAX,
+                None if intent.shares.is_empty() && memory.owes_nothing() => CATALOG_PAUSE,
                 None => PAUSE,
             };
             retry = if outage.is_some() { (retry * 2).min(PAUSE) } else { URGENT_PAUSE };
             self.log(outage.as_ref());
+            // Without ACLs, the Consul agent needs no help.
+            let may_clear = outage.is_none() && self.client.has_token();
             self.observation.send_replace(Observation { revision: intent.revision, sightings, outage });
+            if may_clear && memory.catalog_seen.is_none_or(|at| at.elapsed() >= CATALOG_PAUSE) {
+                memory.catalog_seen = Some(Instant::now());
+                if let Err(error) = ghosts::clear(&self.client, &self.owner, |id| intent.keeps(id)).await {
+                    tracing::debug!("cannot look for leftovers in Consul's catalog: {error}");
+                }
+            }
             tokio::time::timeout(pause, intents.changed()).await.ok();
         }
     }

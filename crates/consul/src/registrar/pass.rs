@@ -18,6 +18,8 @@ pub(super) struct Memory {
     refused: BTreeMap<String, (Entry, Instant, Error)>,
     /// The services that Consul would not remove, and when it last said so.
     stuck: BTreeMap<String, Instant>,
+    /// When the catalog was last looked through, unless a service has been removed since.
+    pub(super) catalog_seen: Option<Instant>,
 }
 
 /// Where a scope's services are, whoever asks.
@@ -72,8 +74,7 @@ impl Memory {
         let is_over = |id, sent: &Entry| wanted.get(id).is_none_or(|entry| entry.born != sent.born);
         let over = self.sent.iter().filter(|(id, (sent, _))| is_over(*id, sent));
         unwanted.extend(over.map(|(id, (sent, _))| (id.clone(), sent.wanted.scope.clone())));
-        let spared = || intent.shares.values().flat_map(|share| &share.spared);
-        unwanted.retain(|id, _| wanted.contains_key(id) || !spared().any(|prefix| id.starts_with(prefix)));
+        unwanted.retain(|id, _| wanted.contains_key(id) || !intent.spares(id));
         self.stuck.retain(|id, _| unwanted.contains_key(id));
         // Removals come first: a `shutdown_delay` may be waiting for one.
         for (id, scope) in &unwanted {
@@ -126,7 +127,10 @@ impl Memory {
             outcome = client.within(scope).deregister(id).await;
         }
         match outcome {
-            Ok(()) => drop(self.stuck.remove(id)),
+            Ok(()) => {
+                self.stuck.remove(id);
+                self.catalog_seen = None;
+            }
             Err(error) if error.fault == Fault::Unreachable => return Err(error),
             Err(error) => {
                 if self.stuck.insert(id.to_owned(), Instant::now()).is_none() {

@@ -14,7 +14,6 @@ use yurta_job::{Service, TaskGroup};
 use yurta_model::AllocId;
 
 use super::sockets::{self, GRPC_SOCKET};
-use super::variables::uses_tls;
 use super::{Error, Secrets};
 use crate::alloc::TaskSpec;
 use crate::backoff::Backoff;
@@ -98,10 +97,12 @@ impl Proxy<'_> {
     }
 
     fn namespace(&self) -> Option<String> {
-        let spec = &self.spec.spec;
-        let named =
-            spec.group().consul.iter().map(|block| &block.namespace).chain([&spec.job().consul_namespace]);
-        named.chain(&self.client.config().namespace).find(|name| !name.is_empty()).cloned()
+        let named = super::place(&self.spec.spec, self.service).namespace;
+        [named]
+            .into_iter()
+            .chain(self.client.config().namespace.as_deref())
+            .find(|it| !it.is_empty())
+            .map(Into::into)
     }
 
     /// Gives the service's token, and what the Consul agent says of itself.
@@ -151,7 +152,7 @@ impl Proxy<'_> {
             ("CONSUL_HTTP_ADDR", Some(config.address.clone())),
             ("CONSUL_HTTP_TOKEN", token.map(Into::into)),
             ("CONSUL_HTTP_AUTH", config.auth.as_ref().map(|auth| auth.0.clone())),
-            ("CONSUL_HTTP_SSL", Some(uses_tls(config).to_string())),
+            ("CONSUL_HTTP_SSL", Some(config.uses_tls().to_string())),
             ("CONSUL_HTTP_SSL_VERIFY", Some(config.verify_ssl.to_string())),
             ("CONSUL_NAMESPACE", self.namespace().filter(|namespace| namespace != "default")),
             ("CONSUL_CACERT", path(&config.ca_file)),

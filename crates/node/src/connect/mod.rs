@@ -14,13 +14,14 @@ use std::path::PathBuf;
 use yurta_config::ConsulConfig;
 use yurta_consul::Client;
 use yurta_job::{Service, Task, TaskGroup};
+use yurta_model::ConsulPlace;
 
 pub(crate) use envoy::{choose_image, node_meta};
 pub(crate) use registration::{Site, registration};
 pub(crate) use sockets::open_sockets;
 pub(crate) use variables::{upstreams, variables};
 
-use crate::alloc::TaskSpec;
+use crate::alloc::{Spec, TaskSpec};
 use crate::context::Context;
 use crate::os::beneath::OpenError;
 use crate::os::place::Access;
@@ -75,12 +76,13 @@ fn tls_files(config: &ConsulConfig) -> Vec<(&'static str, &'static str, PathBuf)
     shared.filter_map(|(variable, name, path)| Some((variable, name, path.clone()?))).collect()
 }
 
-/// The client of the cluster that a service of the group is registered in.
-fn client<'a>(context: &'a Context, group: &TaskGroup, service: &Service) -> Result<&'a Client, Error> {
-    let cluster = match (service.cluster.as_str(), &group.consul) {
-        ("" | "default", Some(block)) => &block.cluster,
-        (cluster, _) => cluster,
-    };
+/// Where a service of the group is registered.
+fn place<'a>(spec: &'a Spec, service: &'a Service) -> ConsulPlace<'a> {
+    ConsulPlace::of(spec.job(), spec.group(), None, Some(service))
+}
+
+fn client<'a>(context: &'a Context, spec: &Spec, service: &Service) -> Result<&'a Client, Error> {
+    let cluster = place(spec, service).cluster;
     context.consul.client(cluster).ok_or_else(|| Error::NoCluster(cluster.to_owned()))
 }
 
@@ -92,7 +94,7 @@ pub(crate) async fn provide(
     access: impl Future<Output = Access>,
 ) -> Result<Env, Error> {
     let Some((role, service)) = role(spec.spec.group(), spec) else { return Ok(Env::new()) };
-    let client = client(&task.alloc.context, spec.spec.group(), service)?;
+    let client = client(&task.alloc.context, &spec.spec, service)?;
     let secrets = Secrets { files: Files::of(task, &spec.driver), access: access.await };
     for (_, name, source) in tls_files(client.config()) {
         let bytes = tokio::fs::read(&source).await.map_err(at(&source)).map_err(OpenError::from)?;

@@ -37,7 +37,7 @@ pub(crate) async fn open_sockets(alloc: &Arc<Alloc>) -> Vec<DropGuard> {
     let spec = alloc.read().spec.clone();
     let group = spec.group();
     let service = group.services.iter().find(|service| service.connect.is_some() && is_isolated(group));
-    let Some(client) = service.and_then(|service| super::client(&alloc.context, group, service).ok()) else {
+    let Some(client) = service.and_then(|service| super::client(&alloc.context, &spec, service).ok()) else {
         return Vec::new();
     };
     let mut guards = Vec::new();

@@ -36,7 +36,7 @@ pub(crate) fn upstreams(group: &TaskGroup) -> Env {
 pub(crate) fn variables(context: &Context, alloc: AllocId, task: &TaskSpec, paths: &TaskPaths) -> Env {
     let group = task.spec.group();
     let Some((role, service)) = role(group, task) else { return Env::new() };
-    let Ok(client) = super::client(context, group, service) else { return Env::new() };
+    let Ok(client) = super::client(context, &task.spec, service) else { return Env::new() };
     let mut variables = of_consul(client.config(), is_isolated(group), paths);
     if role == Role::Proxy {
         let ((admin, ready), name) = (envoy::listeners(task), clean(&service.name));
@@ -49,15 +49,11 @@ pub(crate) fn variables(context: &Context, alloc: AllocId, task: &TaskSpec, path
     variables
 }
 
-pub(super) fn uses_tls(config: &ConsulConfig) -> bool {
-    config.ssl || config.address.starts_with("https://")
-}
-
 fn of_consul(config: &ConsulConfig, is_isolated: bool, paths: &TaskPaths) -> Env {
     let address = if is_isolated { sockets::url(&paths.alloc, HTTP_SOCKET) } else { config.address.clone() };
     let mut all = vec![
         ("CONSUL_HTTP_ADDR", address),
-        ("CONSUL_HTTP_SSL", uses_tls(config).to_string()),
+        ("CONSUL_HTTP_SSL", config.uses_tls().to_string()),
         ("CONSUL_HTTP_SSL_VERIFY", config.verify_ssl.to_string()),
     ];
     // A socket has no name, and every agent's certificate has this one.

@@ -10,6 +10,7 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 use yurta_config::TemplateConfig;
 use yurta_consul::{Client, Error, Fault, Scope};
+use yurta_model::ConsulPlace;
 use yurta_template::{Answer, ConsulQuery, ConsulTopic as Topic};
 
 use super::feeds::{Reading, with_each};
@@ -41,15 +42,13 @@ pub(super) type Watches = Mutex<HashMap<Key, watch::Sender<Reading>>>;
 pub(super) async fn follow(task: Handle, spec: TaskSpec, mut query: ConsulQuery, to: watch::Sender<Reading>) {
     let context = &task.alloc.context;
     let block = spec.consul.as_ref().or(spec.spec.group().consul.as_ref());
-    let cluster = block.map_or("default", |block| &block.cluster);
+    let ConsulPlace { cluster, namespace } =
+        ConsulPlace::of(spec.spec.job(), spec.spec.group(), Some(&spec), None);
     let Some(client) = context.consul.client(cluster) else {
         return Reading::excuse(&to, format!("this node has no `consul` block named {cluster:?}"));
     };
-    let namespace = query.parameters.remove("ns").or_else(|| {
-        let mut named =
-            block.map(|block| &block.namespace).into_iter().chain([&spec.spec.job().consul_namespace]);
-        named.find(|name| !name.is_empty()).cloned()
-    });
+    let namespace =
+        query.parameters.remove("ns").or_else(|| (!namespace.is_empty()).then(|| namespace.to_owned()));
     let partition = query.parameters.remove("partition").or(block.map(|block| block.partition.clone()));
     let key = |token| {
         let scope = Scope { token, namespace: namespace.clone(), partition: partition.clone() };

@@ -31,13 +31,13 @@ impl Known {
 }
 
 impl Server {
-    /// Takes up the `consul` and `vault` blocks for the ledger, and has every parked revocation tried again.
+    /// Takes up the `consul` and `vault` blocks for the ledger, and on the leader has parked revocations tried again.
     pub fn reload_issuers(&self, config: &AgentConfig) {
         *lock(&self.0.issuers.0) = Known::new(config);
         let state = self.snapshot();
         let parked: Vec<_> =
             state.credentials().values().filter(|it| it.debt.parked).map(|it| it.key()).collect();
-        if parked.is_empty() {
+        if parked.is_empty() || !self.leads() {
             return;
         }
         self.spawn(|server| async move {
