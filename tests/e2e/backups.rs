@@ -2,10 +2,13 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use yurta_testkit::{Cluster, IDLE, alive, service, task, wait_until};
+use yurta_testkit::{
+    Cluster, FakeVault, IDLE, Signal, alive, items, service, task, text, wait_for, wait_until,
+};
 
 use crate::agent;
 use crate::cluster::{put, server, wait_copy};
+use crate::vault::{ledger, recording};
 
 #[test]
 fn a_restore_takes_every_server_and_node_back() {
@@ -55,4 +58,58 @@ fn a_snapshot_brings_its_keys_to_a_new_cluster_and_a_damaged_one_changes_nothing
     asked.cli(&["operator", "snapshot", "restore", &path]).exits(0);
     new.running().for_each(|server| wait_copy(server, "a", "saved"));
     assert_eq!(asked.api.request("GET", "/v1/var/b", "").0, 404);
+}
+
+#[test]
+fn a_restore_runs_again_what_has_been_stopped_since() {
+    let agent = agent().start();
+    let jobs = ["purged", "collected", "stopped"];
+    jobs.iter().for_each(|job| agent.deploy(&service(job, &task("main", IDLE, ""))));
+    agent.cli(&["operator", "snapshot", "save", "backup.snap"]).exits(0);
+    for job in jobs {
+        agent.cli(&["job", "stop", "-detach", job]).exits(0);
+        let alloc = agent.wait_alloc(job, "complete");
+        let folder = agent.dir().join("data/alloc").join(&alloc);
+        match job {
+            "purged" => {
+                wait_until("the purge", || agent.cli(&["system", "gc"]).code == Some(0) && !folder.exists())
+            }
+            "collected" => drop(agent.api.get(&format!("/v1/client/allocation/{alloc}/gc"))),
+            _ => {}
+        }
+    }
+    agent.cli(&["operator", "snapshot", "restore", "backup.snap"]).exits(0);
+    for job in jobs {
+        wait_until(&format!("{job} to run again, and nothing else to be called running"), || {
+            let mut allocs = items(&agent.api.get(&format!("/v1/job/{job}/allocations")));
+            allocs.retain(|alloc| alloc["ClientStatus"] == "running");
+            let [alloc] = &allocs[..] else { return false };
+            agent.cat(text(&alloc["ID"]), "main/local/pid").trim().parse().is_ok_and(alive)
+        });
+    }
+}
+
+#[test]
+fn a_restore_revokes_the_tokens_of_what_it_drops_and_a_new_cluster_those_of_the_old() {
+    let vault = FakeVault::start(3600);
+    let mut old = Cluster::of(2, || server().config(&vault.config()));
+    old.add_node(agent().config(&vault.config()), 0);
+    let asked = &old.servers[old.follower()];
+    asked.deploy(&service("kept", &recording("main", "")));
+    let kept = asked.wait_alloc("kept", "running");
+    let (pid, path) = (asked.pid(&kept, "main"), asked.dir().join("backup.snap").display().to_string());
+    asked.cli(&["operator", "snapshot", "save", &path]).exits(0);
+    asked.deploy(&service("dropped", &recording("main", "")));
+    asked.cli(&["operator", "snapshot", "restore", &path]).exits(0);
+    wait_until("one token to be left", || ledger(asked).len() == 1 && vault.valid() == ["hvs.hush1"]);
+
+    old.servers.iter_mut().for_each(|lost| _ = lost.end(Signal::KILL));
+    let new = Cluster::of(2, || server().config(&vault.config()));
+    let asked = &new.servers[new.follower()];
+    asked.cli(&["operator", "snapshot", "restore", &path]).exits(0);
+    old.nodes[0].cli(&["node", "config", "-update-servers", &asked.rpc]).exits(0);
+    wait_for("the node", || asked.api.try_get(&format!("/v1/client/fs/ls/{kept}")));
+    assert!(alive(pid) && vault.valid() == ["hvs.hush1"]);
+    asked.cli(&["job", "stop", "-detach", "kept"]).exits(0);
+    wait_until("nothing to be left", || ledger(asked).is_empty() && vault.valid().is_empty());
 }

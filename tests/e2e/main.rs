@@ -12,6 +12,7 @@ mod cluster;
 mod connect;
 mod consul;
 mod crashes;
+mod failover;
 mod identity;
 mod jobs;
 mod kinds;

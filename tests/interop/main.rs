@@ -14,6 +14,7 @@ mod cores;
 mod docker;
 mod example;
 mod exec;
+mod faults;
 mod images;
 mod migrate;
 mod network;

@@ -11,7 +11,7 @@ use axum::response::Response;
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 use yurta_rpc::{Connection, ServerCall, Tunnel};
-use yurta_server::TunnelKind;
+use yurta_server::{Server, TunnelKind};
 
 use crate::access::Rule;
 use crate::call::Reply;
@@ -36,7 +36,11 @@ pub(crate) async fn unless_answered_here(
     let is_here = match route.place {
         Place::Agent => true,
         Place::AnyServer => agent.server.is_some(),
-        Place::Server => agent.server.is_some() && any_copy_will_do(route) && may_be_stale(query)?,
+        Place::Server => {
+            agent.server.as_ref().is_some_and(Server::has_copy)
+                && any_copy_will_do(route)
+                && may_be_stale(query)?
+        }
         Place::Node => false,
     };
     if is_here {

@@ -69,6 +69,8 @@ impl Allocations {
         if let Some(all) = assignments.all.map(BTreeSet::from_iter) {
             let known = table.allocs.keys().chain(&table.collected).chain(&table.unreadable);
             removed.extend(known.filter(|id| !all.contains(id)));
+            // These were recorded as ended before this session. If they are not now, a snapshot has been restored.
+            table.collected.clear();
         }
         for id in removed {
             self.remove(table, id);
@@ -95,6 +97,10 @@ impl Allocations {
         let id = allocation.id;
         let spec = job.and_then(|job| Spec::of(&allocation, job.clone()));
         if let Some(alloc) = table.allocs.get(&id) {
+            // A restored snapshot may be from before its end.
+            if !allocation.client_status.is_terminal() && alloc.read().is_finished() {
+                self.context.outbox.push(id);
+            }
             alloc.update(|record| record.assign(allocation, spec));
             return None;
         }

@@ -39,6 +39,9 @@ impl StartError {
     }
 }
 
+/// A voter that has forgotten writes could help elect a leader without them, so it must come back as a new server.
+const REJOIN: &str = "If the cluster has other servers, remove this server's folder and start it again";
+
 /// What is wrong with the server's folder.
 #[derive(Debug, thiserror::Error)]
 pub enum StorageError {
@@ -54,11 +57,11 @@ pub enum StorageError {
     Newer { path: PathBuf, found: u32, known: u32 },
     #[error("{} belongs to Nomad, whose data Yurta cannot read: give Yurta a data_dir of its own", .0.display())]
     Foreign(PathBuf),
-    #[error("{} is damaged: {cause}. Restore the server's folder from a backup", path.display())]
+    #[error("{} is damaged: {cause}. {REJOIN}. If not, restore that folder from a backup", path.display())]
     Damaged { path: PathBuf, cause: String },
     #[error(
-        "the log has lost writes: it had {had} entries on disk and now has {has}. Restore the server's folder \
-         from a backup, or delete {} to go on without those writes",
+        "the log has lost writes: it had {had} entries on disk and now has {has}. {REJOIN}. If not, \
+         restore that folder from a backup, or delete {} to go on without those writes",
         mark.display()
     )]
     LostWrites { mark: PathBuf, had: u64, has: u64 },

@@ -165,6 +165,18 @@ impl Agent {
         self.process.take().expect("the agent is not running").end(with)
     }
 
+    /// Waits for the agent to end by itself, and gives its exit code and all that it printed.
+    pub fn wait_exit(&mut self) -> (Option<i32>, String) {
+        let mut process = self.process.take().expect("the agent is not running");
+        (process.wait().code(), process.output())
+    }
+
+    /// As [`Agent::wait_exit`], for an agent that has ended and must refuse to start again.
+    pub fn fail_to_start(&mut self) -> (Option<i32>, String) {
+        self.process = Some(Running::start(&mut self.setup.command(), &self.dir().join("agent.log")));
+        self.wait_exit()
+    }
+
     /// Makes `hcl` its last configuration file, and sends `SIGHUP`.
     pub fn reload(&self, hcl: &str) {
         std::fs::write(self.dir().join("config/reloaded.hcl"), hcl).unwrap();

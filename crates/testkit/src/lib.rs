@@ -8,6 +8,7 @@ mod cluster;
 pub mod consul;
 mod fake_vault;
 mod jobs;
+mod lan;
 mod process;
 mod vault;
 
@@ -19,6 +20,7 @@ pub use cluster::Cluster;
 pub use consul::Consul;
 pub use fake_vault::FakeVault;
 pub use jobs::{IDLE, batch, service, task};
+pub use lan::Lan;
 pub use process::{Output, Running, alive, free_port, run, signal};
 pub use rustix::process::Signal;
 pub use vault::Vault;

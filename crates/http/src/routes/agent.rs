@@ -28,7 +28,10 @@ pub(crate) async fn describe(call: Call) -> Reply {
         let (applied, peers) = (server.snapshot().index(), raft.servers.len().saturating_sub(1));
         stats
             .insert("nomad".into(), texts([("server", &true), ("leader", &leads), ("leader_addr", &leader)]));
-        stats.insert("raft".into(), texts([("applied_index", &applied), ("num_peers", &peers)]));
+        let (term, index) = server.last_entry().await;
+        let mut raft = texts([("applied_index", &applied), ("num_peers", &peers)]);
+        raft.extend(texts([("last_log_term", &term), ("last_log_index", &index)]));
+        stats.insert("raft".into(), raft);
     }
     if let Some(node) = &agent.node {
         let servers = known_servers(agent).join(",");

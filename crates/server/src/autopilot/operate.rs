@@ -29,7 +29,12 @@ impl Server {
 
     /// On the leader, takes the server with this ID or address out of Raft. Autopilot adds one that is alive again.
     pub async fn remove_peer(&self, which: &str) -> Reply<()> {
-        let id = self.find_peer(which)?.0;
+        self.unseat(self.find_peer(which)?.0).await
+    }
+
+    /// A removal that no majority could commit would stay in the log, and keep the cluster down even after the
+    /// server had come back.
+    pub(crate) async fn unseat(&self, id: ServerId) -> Reply<()> {
         if id != self.0.consensus.id && !can_spare(&survey(self).0, id) {
             let reason = "without that server no majority would answer: first remove those that are down";
             return Err(Fault::new(FaultKind::Invalid, reason));

@@ -30,6 +30,17 @@ impl Consensus {
         Some(self.members().membership().get_node(&id)?.address.clone())
     }
 
+    /// Whether the entry that added this server is known here to be committed, and so all that came before it.
+    pub(crate) fn has_reached_own_seat(&self) -> bool {
+        let metrics = self.raft.server_metrics();
+        metrics.borrow_watched().committed_membership_config.membership().get_node(&self.id).is_some()
+    }
+
+    /// The last entry of the log, be it committed or not.
+    pub(crate) async fn last_entry(&self) -> Option<LogId> {
+        self.writer.call(|journal| journal.last()).await.ok()?
+    }
+
     /// Means something only on the leader.
     pub(crate) fn progress(&self) -> Vec<Progress> {
         let metrics = self.raft.metrics();

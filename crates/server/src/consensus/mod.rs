@@ -56,6 +56,8 @@ pub(crate) struct Consensus {
     peers: Arc<Peers>,
     pub timing: start::Timing,
     reign: watch::Sender<Option<Reign>>,
+    /// When `reign` last changed.
+    reign_began: Mutex<Instant>,
     started: Instant,
     /// When a leader last spoke to this server.
     contact: Mutex<Option<Instant>>,

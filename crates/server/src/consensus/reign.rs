@@ -31,6 +31,11 @@ impl Consensus {
         *self.reign.borrow()
     }
 
+    /// When the present reign, or the time without one, began.
+    pub(crate) fn reign_began(&self) -> tokio::time::Instant {
+        *lock(&self.reign_began)
+    }
+
     pub(crate) fn term(&self) -> u64 {
         self.raft.metrics().borrow_watched().current_term
     }
@@ -82,7 +87,11 @@ impl Consensus {
     pub(crate) fn review_reign(&self) {
         self.reign.send_if_modified(|known| {
             let now = self.present_reign();
-            std::mem::replace(known, now) != now
+            let is_new = std::mem::replace(known, now) != now;
+            if is_new {
+                *lock(&self.reign_began) = tokio::time::Instant::now();
+            }
+            is_new
         });
     }
 

@@ -126,6 +126,7 @@ impl Consensus {
             peers,
             timing: Timing { heartbeat, lost_after },
             reign: watch::Sender::new(None),
+            reign_began: Mutex::new(Instant::now()),
             started: Instant::now(),
             contact: Default::default(),
             began_alone: Default::default(),

@@ -81,9 +81,11 @@ impl Server {
     pub(super) async fn share_keys(&self) -> Result<(), WriteError> {
         let (keyring, consensus) = (&self.0.keyring, &self.0.consensus);
         let edition = keyring.edition();
-        if keyring.shared.load(SeqCst) >= edition || !self.leads() || consensus.members().nodes().count() == 1
-        {
+        if keyring.shared.load(SeqCst) >= edition || consensus.members().nodes().count() == 1 {
             return Ok(());
+        }
+        if !self.leads() {
+            return Err(WriteError::Unknown("the leader changed before the others had the keys".into()));
         }
         let late = |_| WriteError::Unknown("the keys did not reach a majority of the servers in time".into());
         tokio::time::timeout(crate::server::WRITE_DEADLINE, consensus.catch_up()).await.map_err(late)??;

@@ -5,16 +5,22 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use tokio::sync::{Notify, watch};
-use yurta_model::NodeId;
+use tokio::time::Instant;
+use yurta_model::{NodeId, NodeStatus};
 use yurta_rpc::{Channel, Connection, Fault, FaultKind, NodeCall};
 
 use crate::{Server, lock};
 
 const OPEN_TIMEOUT: Duration = Duration::from_secs(10);
+/// How long nodes take to find a new leader, when their connections to the old one were closed.
+const REGROUPING: Duration = Duration::from_secs(6);
 
 /// The newest session of each node.
 #[derive(Default)]
-pub(crate) struct Sessions(Mutex<HashMap<NodeId, Arc<Seat>>>);
+pub(crate) struct Sessions {
+    seats: Mutex<HashMap<NodeId, Arc<Seat>>>,
+    entered: Notify,
+}
 
 /// The agent at the other end of a connection.
 pub(crate) struct Caller {
@@ -54,13 +60,25 @@ impl Sessions {
     /// Makes `caller` the way to `node`, and tells any older session to end.
     pub(super) fn enter(&self, node: NodeId, caller: Arc<Caller>) -> Tenure<'_> {
         let seat = Arc::new(Seat { caller, replaced: Notify::new() });
-        let mut seats = lock(&self.0);
+        let mut seats = lock(&self.seats);
         if let Some(older) = seats.insert(node, seat.clone()) {
             older.caller.node.send_replace(None);
             older.replaced.notify_one();
         }
         seat.caller.node.send_replace(Some(node));
+        self.entered.notify_waiters();
         Tenure { sessions: self, node, seat }
+    }
+
+    /// The node's session, if it has one by `deadline`.
+    async fn seat_by(&self, node: NodeId, deadline: Instant) -> Option<Arc<Seat>> {
+        loop {
+            let entered = self.entered.notified();
+            if let Some(seat) = lock(&self.seats).get(&node) {
+                return Some(seat.clone());
+            }
+            tokio::time::timeout_at(deadline, entered).await.ok()?;
+        }
     }
 }
 
@@ -73,7 +91,7 @@ impl Tenure<'_> {
 
 impl Drop for Tenure<'_> {
     fn drop(&mut self) {
-        let mut seats = lock(&self.sessions.0);
+        let mut seats = lock(&self.sessions.seats);
         if seats.get(&self.node).is_some_and(|seat| Arc::ptr_eq(seat, &self.seat)) {
             seats.remove(&self.node);
             self.seat.caller.node.send_replace(None);
@@ -84,7 +102,9 @@ impl Drop for Tenure<'_> {
 impl Server {
     /// Makes a call to a node, on the connection that its session uses.
     pub async fn call_node(&self, node: NodeId, call: &NodeCall) -> Result<Channel, Fault> {
-        let seat = lock(&self.0.sessions.0).get(&node).cloned();
+        let is_ready = self.snapshot().nodes().get(&node).is_some_and(|it| it.status == NodeStatus::Ready);
+        let deadline = if is_ready { self.0.consensus.reign_began() + REGROUPING } else { Instant::now() };
+        let seat = self.0.sessions.seat_by(node, deadline).await;
         let unreachable = |why| Fault::new(FaultKind::Unavailable, format!("node {node} {why}"));
         match seat {
             Some(seat) => match tokio::time::timeout(OPEN_TIMEOUT, seat.caller.connection.open(call)).await {

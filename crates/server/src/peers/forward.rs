@@ -34,6 +34,16 @@ impl Server {
         self.0.consensus.reign().is_some_and(|reign| reign.leader == self.0.consensus.id)
     }
 
+    /// Whether this server has been sent the cluster's state. Until then its own is not old, but blank.
+    pub fn has_copy(&self) -> bool {
+        self.0.consensus.has_reached_own_seat()
+    }
+
+    /// The term and the index of the last entry in this server's log, be it committed or not.
+    pub async fn last_entry(&self) -> (u64, u64) {
+        self.0.consensus.last_entry().await.map_or((0, 0), |last| (last.leader_id.term, last.index))
+    }
+
     /// How long ago this server last heard from a leader. For the leader itself it is zero.
     pub fn last_contact(&self) -> Duration {
         if self.leads() { Duration::ZERO } else { self.0.consensus.since_contact() }
@@ -105,7 +115,8 @@ impl Server {
                 tokio::select! {
                     biased;
                     reached = self.try_leader(reign, call()) => match reached {
-                        Ok(onward) => return onward,
+                        Ok(onward) => return Ok(onward),
+                        Err(fault) if fault.kind == FaultKind::Invalid => return Err(fault),
                         Err(fault) => trouble = Some(fault),
                     },
                     () = consensus.end_of(reign) => continue,
@@ -119,7 +130,7 @@ impl Server {
             unavailable(format_args!(
                 "No cluster leader: a majority of the voting servers must run and reach each other{detail}"
             ))
-        })
+        })?
     }
 
     async fn try_leader(&self, reign: Reign, call: ClusterCall) -> Reply<Onward> {

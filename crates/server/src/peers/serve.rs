@@ -64,7 +64,7 @@ async fn answer_within(server: Server, call: ClusterCall, mut channel: Channel) 
         ClusterCall::Raft(call) => server.0.consensus.answer(*call, channel).await,
         _ if !server.leads() => channel.send(&Reply::<()>::Err(unavailable("it is not the leader"))).await,
         ClusterCall::Http(kind) => hand_to_api(&server, channel, kind).await,
-        ClusterCall::Remove(id) => channel.send(&server.0.consensus.remove(id).await).await,
+        ClusterCall::Remove(id) => channel.send(&server.unseat(id).await).await,
         ClusterCall::Relay => {
             channel.send(&Reply::Ok(())).await?;
             crate::nodes::serve_here(server, Admitted::relayed(channel.into_tunnel())).await;
