@@ -5,6 +5,7 @@
 //! the scheduler decides. They keep nothing that the state cannot give back, so a restart or a new leader is the
 //! ordinary path.
 
+mod ambient;
 mod authority;
 mod autopilot;
 mod backup;
@@ -18,6 +19,8 @@ mod members;
 mod nodes;
 mod peers;
 mod server;
+#[cfg(test)]
+mod simulation;
 mod storage;
 #[cfg(test)]
 mod tests;
@@ -47,5 +50,9 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// Runs work that blocks or takes long, without holding up the async threads. A panic becomes an error.
 async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> std::io::Result<T> {
+    #[cfg(test)]
+    if simulation::is_running() {
+        return Ok(work());
+    }
     Ok(tokio::task::spawn_blocking(work).await?)
 }

@@ -1,7 +1,6 @@
 //! The latest state, and those who wait for it to change.
 
-use std::collections::{HashMap, HashSet};
-use std::hash::Hash;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::{Arc, Mutex, Weak};
 
 use tokio::sync::Notify;
@@ -74,7 +73,7 @@ impl View {
     }
 
     /// Collects the keys that `pick` finds in later changes.
-    pub(crate) fn feed<K: Eq + Hash + Send + 'static>(&self, pick: fn(&Change) -> Option<K>) -> Arc<Feed<K>> {
+    pub(crate) fn feed<K: Ord + Send + 'static>(&self, pick: fn(&Change) -> Option<K>) -> Arc<Feed<K>> {
         let feed = Arc::new(Feed { pick, keys: Mutex::default(), signal: Notify::new() });
         let mut feeds = lock(&self.feeds);
         feeds.retain(|feed| feed.strong_count() > 0);
@@ -123,13 +122,13 @@ trait Follow: Send + Sync {
 /// Tells a loop which things have changed, so that it need not look at the rest. It holds each key once.
 pub(crate) struct Feed<K> {
     pick: fn(&Change) -> Option<K>,
-    keys: Mutex<HashSet<K>>,
+    keys: Mutex<BTreeSet<K>>,
     signal: Notify,
 }
 
 impl<K> Feed<K> {
     /// The keys that have changed since the last call. Read the state after this, not before.
-    pub(crate) fn take(&self) -> HashSet<K> {
+    pub(crate) fn take(&self) -> BTreeSet<K> {
         std::mem::take(&mut lock(&self.keys))
     }
 
@@ -139,7 +138,7 @@ impl<K> Feed<K> {
     }
 }
 
-impl<K: Eq + Hash + Send> Follow for Feed<K> {
+impl<K: Ord + Send> Follow for Feed<K> {
     fn note(&self, changes: &[Change]) {
         let mut keys = lock(&self.keys);
         keys.extend(changes.iter().filter_map(self.pick));
@@ -191,7 +190,7 @@ mod tests {
         let feed =
             view.feed(|change| if let Change::Job(job) = change { Some(job.id.clone()) } else { None });
         ["web", "db", "web"].into_iter().for_each(|id| publish_job(&view, id));
-        assert_eq!(feed.take(), HashSet::from(["web".into(), "db".into()]));
+        assert_eq!(feed.take(), BTreeSet::from(["web".into(), "db".into()]));
         assert!(feed.take().is_empty());
     }
 }

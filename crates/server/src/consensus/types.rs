@@ -4,9 +4,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use openraft::type_config::alias;
+use rand::RngExt;
 use serde::{Deserialize, Serialize};
-use yurta_model::Timestamp;
 use yurta_state::{Command, Op, Outcome};
+
+use crate::ambient;
 
 openraft::declare_raft_types!(
     /// An entry that holds no command has no outcome.
@@ -45,7 +47,7 @@ pub(crate) struct Proposal(pub Arc<Command>);
 impl Proposal {
     /// Stamps an operation with the time and with random bits.
     pub(crate) fn new(op: Op) -> Self {
-        Self(Arc::new(Command { now: Timestamp::now(), entropy: rand::random(), op }))
+        Self(Arc::new(Command { now: ambient::now(), entropy: ambient::rng().random(), op }))
     }
 
     /// The command, as `apply` takes it.

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use yurta_config::ServerConfig;
-use yurta_model::Timestamp;
 use yurta_state::{AclOp, Op, Retention};
 
-use crate::{Server, WriteError, off_thread};
+use super::Host;
+use crate::{Server, WriteError, ambient, off_thread};
 
 /// With some thousands of things to a batch, this clears millions. Any more wait for the next collection.
 const MOST_BATCHES: usize = 1000;
@@ -16,29 +16,32 @@ impl Server {
     /// Removes finished jobs, evaluations, allocations and deployments, nodes that are down, and expired tokens. With `force` it
     /// does not wait for them to reach the configured ages.
     pub async fn collect_garbage(&self, force: bool) -> Result<(), WriteError> {
-        let keep = if force { Retention::default() } else { retention(&self.0.config.server) };
-        for _ in 0..MOST_BATCHES {
-            let state = self.snapshot();
-            let found = off_thread(move || yurta_state::garbage(&state, Timestamp::now(), &keep)).await;
-            let garbage = found.map_err(|error| WriteError::Unavailable(error.to_string()))?;
-            if garbage.is_empty() || self.write(Op::Collect(garbage)).await?.changes.is_empty() {
-                break;
-            }
-        }
-        self.collect_tokens(if force { Duration::ZERO } else { self.0.config.server.acl_token_gc_threshold })
-            .await
+        collect(self, force).await
     }
+}
 
-    /// An expired token is kept for a while, so that its holder is told why it is refused.
-    async fn collect_tokens(&self, keep: Duration) -> Result<(), WriteError> {
-        let (state, cutoff) = (self.snapshot(), Timestamp::now() - yurta_job::Duration::from(keep));
-        let expired = state.acl().tokens.values().filter(|token| token.is_expired(cutoff));
-        let accessors: Vec<_> = expired.map(|token| token.accessor_id.clone()).collect();
-        for batch in accessors.chunks(TOKENS_TO_A_BATCH) {
-            self.write(Op::Acl(AclOp::DeleteTokens(batch.to_vec()).into())).await?;
+async fn collect(server: &dyn Host, force: bool) -> Result<(), WriteError> {
+    let keep = if force { Retention::default() } else { retention(server.config()) };
+    for _ in 0..MOST_BATCHES {
+        let state = server.snapshot();
+        let found = off_thread(move || yurta_state::garbage(&state, ambient::now(), &keep)).await;
+        let garbage = found.map_err(|error| WriteError::Unavailable(error.to_string()))?;
+        if garbage.is_empty() || server.write(Op::Collect(garbage)).await?.changes.is_empty() {
+            break;
         }
-        Ok(())
     }
+    collect_tokens(server, if force { Duration::ZERO } else { server.config().acl_token_gc_threshold }).await
+}
+
+/// An expired token is kept for a while, so that its holder is told why it is refused.
+async fn collect_tokens(server: &dyn Host, keep: Duration) -> Result<(), WriteError> {
+    let (state, cutoff) = (server.snapshot(), ambient::now() - yurta_job::Duration::from(keep));
+    let expired = state.acl().tokens.values().filter(|token| token.is_expired(cutoff));
+    let accessors: Vec<_> = expired.map(|token| token.accessor_id.clone()).collect();
+    for batch in accessors.chunks(TOKENS_TO_A_BATCH) {
+        server.write(Op::Acl(AclOp::DeleteTokens(batch.to_vec()).into())).await?;
+    }
+    Ok(())
 }
 
 fn retention(config: &ServerConfig) -> Retention {
@@ -51,10 +54,10 @@ fn retention(config: &ServerConfig) -> Retention {
     }
 }
 
-pub(super) async fn run(server: &Server) {
+pub(super) async fn run(server: &dyn Host) {
     loop {
-        tokio::time::sleep(server.0.config.server.job_gc_interval).await;
-        if let Err(error) = server.collect_garbage(false).await {
+        tokio::time::sleep(server.config().job_gc_interval).await;
+        if let Err(error) = collect(server, false).await {
             tracing::warn!(%error, "garbage collection failed");
         }
     }

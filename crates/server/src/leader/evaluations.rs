@@ -2,25 +2,25 @@
 
 use std::sync::Arc;
 
-use yurta_model::{EvalId, Timestamp};
+use yurta_model::EvalId;
 use yurta_state::{Change, State};
 
 use super::planning::{MOST_REFUSALS, Turn, plan_round, schedule};
 use super::queue::Queue;
-use super::{RETRY_DELAY, sleep_until};
-use crate::{Server, Topic, WriteError, off_thread};
+use super::{Host, RETRY_DELAY, sleep_until};
+use crate::{Topic, WriteError, ambient, off_thread};
 
 /// The most evaluations that are planned and proposed together.
 const ROUND_EVALS: usize = 256;
 
-pub(super) async fn run(server: &Server) {
-    let config = &server.0.config.server;
+pub(super) async fn run(server: &dyn Host) {
+    let config = server.config();
     if config.num_schedulers == Some(0) {
         return tracing::warn!("scheduling is turned off in the configuration, so evaluations stay pending");
     }
     let changed =
-        server.0.view.feed(|change| if let Change::Eval { id, .. } = change { Some(*id) } else { None });
-    let mut capacity = server.watch([Topic::Capacity]);
+        server.view().feed(|change| if let Change::Eval { id, .. } = change { Some(*id) } else { None });
+    let mut capacity = server.view().watch([Topic::Capacity]);
     let mut queue = Queue::default();
     server.snapshot().open_evals().for_each(|eval| queue.observe(eval.id, Some(eval)));
     // The last round's base, if a plan in it was refused: the others left room for a plan that never came to be.
@@ -31,12 +31,13 @@ pub(super) async fn run(server: &Server) {
         if let Some(base) = doubtful.take() {
             queue.unblock_since(&state, base);
         }
-        queue.release(&state, Timestamp::now());
+        queue.release(&state, ambient::now());
         let paused = state.scheduler_settings().pause_eval_broker;
         let front = if paused { Vec::new() } else { queue.front(&state, ROUND_EVALS) };
         if front.is_empty() {
             drop(state);
             tokio::select! {
+                biased;
                 () = changed.changed() => {}
                 () = capacity.changed() => {}
                 () = sleep_until(queue.next_due()) => {}
@@ -50,9 +51,9 @@ pub(super) async fn run(server: &Server) {
 }
 
 /// Plans one round and commits it. Returns whether every plan took effect.
-async fn carry_out(server: &Server, queue: &mut Queue, state: Arc<State>, turns: Vec<Turn>) -> bool {
+async fn carry_out(server: &dyn Host, queue: &mut Queue, state: Arc<State>, turns: Vec<Turn>) -> bool {
     let base = state.index();
-    let on_change = server.0.config.server.on_change;
+    let on_change = server.config().on_change;
     let plan = move || plan_round(&state, turns, |state, eval| schedule(state, eval, on_change));
     let round = match off_thread(plan).await {
         Ok(round) => round,
@@ -66,7 +67,7 @@ async fn carry_out(server: &Server, queue: &mut Queue, state: Arc<State>, turns:
     let (ids, proposals): (Vec<_>, Vec<_>) = round.plans.into_iter().unzip();
     let mut whole = true;
     // There is no deadline: planning again while a plan may yet commit would be wasted work.
-    for (id, result) in ids.into_iter().zip(server.0.consensus.propose(proposals).await) {
+    for (id, result) in ids.into_iter().zip(server.propose(proposals).await) {
         if let Err(error) = result {
             whole = false;
             try_again(queue, id, &error);
@@ -79,6 +80,6 @@ async fn carry_out(server: &Server, queue: &mut Queue, state: Arc<State>, turns:
 fn try_again(queue: &mut Queue, id: EvalId, error: &WriteError) {
     tracing::debug!(eval = %id, %error, "a plan did not take effect");
     if !matches!(error, WriteError::Refused(_)) || queue.count_refusal(id) > MOST_REFUSALS {
-        queue.delay(id, Timestamp::now() + RETRY_DELAY);
+        queue.delay(id, ambient::now() + RETRY_DELAY);
     }
 }

@@ -1,6 +1,6 @@
 //! Marks nodes down when they have been silent for too long. A closed connection alone means nothing.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::time::Duration;
 
@@ -9,9 +9,9 @@ use yurta_config::ServerConfig;
 use yurta_model::{NodeId, NodeStatus};
 use yurta_state::Op;
 
-use super::RETRY_DELAY;
+use super::{Host, RETRY_DELAY};
 use crate::consensus::Proposal;
-use crate::{Server, WriteError, lock};
+use crate::{WriteError, lock};
 
 /// Keeps sums of configured durations from overflowing the clock.
 const LONGEST_WAIT: Duration = Duration::from_secs(365 * 24 * 3600);
@@ -20,7 +20,7 @@ const STALL: Duration = Duration::from_secs(1);
 
 /// When each node that is not down must next be heard from.
 #[derive(Default)]
-pub(crate) struct Heartbeats(Mutex<HashMap<NodeId, Instant>>);
+pub(crate) struct Heartbeats(Mutex<BTreeMap<NodeId, Instant>>);
 
 impl Heartbeats {
     /// How often a node should report, in a cluster of this size.
@@ -53,7 +53,7 @@ impl Heartbeats {
     }
 
     fn take_overdue(&self, now: Instant) -> Vec<NodeId> {
-        lock(&self.0).extract_if(|_, deadline| *deadline <= now).map(|(node, _)| node).collect()
+        lock(&self.0).extract_if(.., |_, deadline| *deadline <= now).map(|(node, _)| node).collect()
     }
 
     /// Nodes that have already reported to this leader keep their deadlines. The rest get `grace` to find it.
@@ -64,8 +64,8 @@ impl Heartbeats {
     }
 }
 
-pub(super) async fn run(server: &Server) {
-    let (config, heartbeats) = (&server.0.config.server, &server.0.heartbeats);
+pub(super) async fn run(server: &dyn Host) {
+    let (config, heartbeats) = (server.config(), server.heartbeats());
     let shortest = Heartbeats::patience(config, config.min_heartbeat_ttl);
     let state = server.snapshot();
     let alive = state.nodes().values().filter(|node| node.status != NodeStatus::Down);
@@ -85,14 +85,14 @@ pub(super) async fn run(server: &Server) {
     }
 }
 
-async fn mark_down(server: &Server, nodes: Vec<NodeId>) {
+async fn mark_down(server: &dyn Host, nodes: Vec<NodeId>) {
     let down = |&node| Proposal::new(Op::MissHeartbeat(node));
-    let results = server.0.consensus.propose(nodes.iter().map(down).collect()).await;
+    let results = server.propose(nodes.iter().map(down).collect()).await;
     for (node, result) in nodes.into_iter().zip(results) {
         match result {
             Ok(_) => tracing::warn!(%node, "a node missed its heartbeat"),
             Err(WriteError::Refused(_)) => tracing::debug!(%node, "a silent node has been purged already"),
-            Err(_) => server.0.heartbeats.spare([node], Instant::now() + RETRY_DELAY.to_std()),
+            Err(_) => server.heartbeats().spare([node], Instant::now() + RETRY_DELAY.to_std()),
         }
     }
 }

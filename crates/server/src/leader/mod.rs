@@ -5,6 +5,7 @@
 mod collection;
 mod evaluations;
 mod heartbeats;
+mod host;
 mod locks;
 mod maintenance;
 mod periodic;
@@ -19,6 +20,7 @@ use yurta_model::Timestamp;
 use yurta_state::Change;
 
 pub(crate) use heartbeats::Heartbeats;
+pub(crate) use host::Host;
 pub(crate) use locks::Leases;
 
 use crate::Server;
@@ -52,15 +54,23 @@ async fn lead(server: &Server) {
     tracing::info!("this server leads the cluster");
     tokio::join!(
         crate::autopilot::run(server),
+        manage_work(server),
+        crate::ledger::reseal_stragglers(server),
+        locks::run(server),
+        resealing::run(server)
+    );
+}
+
+/// The loops that look after jobs and nodes. The simulation runs these.
+pub(crate) async fn manage_work(server: &dyn Host) {
+    tokio::join!(
         evaluations::run(server),
         rollouts::run(server),
         maintenance::run(server),
         periodic::run(server),
         heartbeats::run(server),
         collection::run(server),
-        crate::ledger::run(server),
-        locks::run(server),
-        resealing::run(server)
+        crate::ledger::run(server)
     );
 }
 
@@ -74,7 +84,7 @@ fn variable_of(change: &Change) -> Option<(String, String)> {
 /// Sleeps until about `time`, or for ever if there is none. It may return early.
 pub(crate) async fn sleep_until(time: Option<Timestamp>) {
     match time {
-        Some(time) => tokio::time::sleep((time - Timestamp::now()).to_std().min(LONGEST_SLEEP)).await,
+        Some(time) => tokio::time::sleep((time - crate::ambient::now()).to_std().min(LONGEST_SLEEP)).await,
         None => std::future::pending().await,
     }
 }

@@ -1,33 +1,34 @@
 //! The loop that launches the children of periodic jobs.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 
-use yurta_model::{JobKey, Timestamp};
+use yurta_model::JobKey;
 use yurta_state::{Change, Op};
 
 use super::rollouts::Alarms;
-use super::{RETRY_DELAY, sleep_until};
-use crate::Server;
+use super::{Host, RETRY_DELAY, sleep_until};
+use crate::ambient;
 use crate::consensus::Proposal;
 
-pub(super) async fn run(server: &Server) {
+pub(super) async fn run(server: &dyn Host) {
     let changed =
-        server.0.view.feed(|change| if let Change::Job(job) = change { Some(job.clone()) } else { None });
+        server.view().feed(|change| if let Change::Job(job) = change { Some(job.clone()) } else { None });
     let mut alarms = Alarms::default();
     let mut jobs = server.snapshot().jobs().values().map(|job| JobKey::of(&job.current.spec)).collect();
     loop {
         launch(server, &mut alarms, jobs).await;
         tokio::select! {
+            biased;
             () = changed.changed() => {}
             () = sleep_until(alarms.first()) => {}
         }
         jobs = changed.take();
-        jobs.extend(alarms.due(Timestamp::now()));
+        jobs.extend(alarms.due(ambient::now()));
     }
 }
 
-async fn launch(server: &Server, alarms: &mut Alarms, jobs: HashSet<JobKey>) {
-    let (state, now) = (server.snapshot(), Timestamp::now());
+async fn launch(server: &dyn Host, alarms: &mut Alarms, jobs: BTreeSet<JobKey>) {
+    let (state, now) = (server.snapshot(), ambient::now());
     let mut proposals = Vec::new();
     for job in jobs {
         let record = state.jobs().get(&job);
@@ -51,7 +52,7 @@ async fn launch(server: &Server, alarms: &mut Alarms, jobs: HashSet<JobKey>) {
         }
     }
     drop(state);
-    for error in server.0.consensus.propose(proposals).await.into_iter().filter_map(Result::err) {
+    for error in server.propose(proposals).await.into_iter().filter_map(Result::err) {
         tracing::debug!(%error, "a periodic job was not launched");
     }
 }

@@ -4,10 +4,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use yurta_job::{Duration, OnChange};
-use yurta_model::{EvalId, EvalStatus, Evaluation, Timestamp};
+use yurta_model::{EvalId, EvalStatus, Evaluation};
 use yurta_scheduler::Decision;
 use yurta_state::{Op, Plan, State};
 
+use crate::ambient;
 use crate::consensus::Proposal;
 
 /// How many plans in a row may be refused before their evaluation fails.
@@ -73,7 +74,7 @@ fn give_up(state: &State, eval: &Evaluation, reason: &str) -> Plan {
     let job = eval.job_key();
     tracing::error!(eval = %eval.id, "an evaluation of {job} failed: {reason}");
     let follow_up = Evaluation {
-        id: EvalId::random(&mut rand::rng()),
+        id: EvalId::random(&mut ambient::rng()),
         namespace: eval.namespace.clone(),
         job_id: eval.job_id.clone(),
         kind: eval.kind.clone(),
@@ -81,7 +82,7 @@ fn give_up(state: &State, eval: &Evaluation, reason: &str) -> Plan {
         job_modify_index: eval.job_modify_index,
         triggered_by: FAILED_FOLLOW_UP.into(),
         previous_eval: Some(eval.id),
-        wait_until: Some(Timestamp::now() + FOLLOW_UP_DELAY),
+        wait_until: Some(ambient::now() + FOLLOW_UP_DELAY),
         ..Evaluation::default()
     };
     let failed = Evaluation {
@@ -101,7 +102,7 @@ fn give_up(state: &State, eval: &Evaluation, reason: &str) -> Plan {
 
 /// Asks the real scheduler.
 pub(super) fn schedule(state: &State, eval: &Evaluation, on_change: OnChange) -> Decision {
-    yurta_scheduler::schedule(state, eval, on_change, Timestamp::now(), &mut rand::rng())
+    yurta_scheduler::schedule(state, eval, on_change, ambient::now(), &mut ambient::rng())
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 //!
 //! What is left to do follows from the keyring and the state, so after a crash it simply goes on.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 
 use yurta_state::{Op, SealedVariable};
 
@@ -30,7 +30,7 @@ pub(super) async fn run(server: &Server) {
     }
 }
 
-async fn reseal(server: &Server, only: Option<HashSet<(String, String)>>) -> Result<(), KeyringError> {
+async fn reseal(server: &Server, only: Option<BTreeSet<(String, String)>>) -> Result<(), KeyringError> {
     let superseded = server.0.keyring.superseded();
     if superseded.is_empty() {
         return Ok(());

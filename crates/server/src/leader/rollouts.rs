@@ -1,13 +1,13 @@
 //! The loop that promotes deployments, and fails those that make no progress.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
 use yurta_model::{Deployment, DeploymentStatus, JobKey, Timestamp};
 use yurta_scheduler::rollout::{Step, next_step};
 use yurta_state::{Change, DeploymentAction, Op, State};
 
-use super::{RETRY_DELAY, sleep_until};
-use crate::Server;
+use super::{Host, RETRY_DELAY, sleep_until};
+use crate::ambient;
 use crate::consensus::Proposal;
 
 /// When to look again at each job, if nothing changes before.
@@ -44,23 +44,24 @@ fn job_of(change: &Change) -> Option<JobKey> {
     }
 }
 
-pub(super) async fn run(server: &Server) {
-    let changed = server.0.view.feed(job_of);
+pub(super) async fn run(server: &dyn Host) {
+    let changed = server.view().feed(job_of);
     let mut alarms = Alarms::default();
     let mut jobs = server.snapshot().active_deployments().map(|deployment| deployment.job_key()).collect();
     loop {
         advance(server, &mut alarms, jobs).await;
         tokio::select! {
+            biased;
             () = changed.changed() => {}
             () = sleep_until(alarms.first()) => {}
         }
         jobs = changed.take();
-        jobs.extend(alarms.due(Timestamp::now()));
+        jobs.extend(alarms.due(ambient::now()));
     }
 }
 
-async fn advance(server: &Server, alarms: &mut Alarms, jobs: HashSet<JobKey>) {
-    let (state, now) = (server.snapshot(), Timestamp::now());
+async fn advance(server: &dyn Host, alarms: &mut Alarms, jobs: BTreeSet<JobKey>) {
+    let (state, now) = (server.snapshot(), ambient::now());
     let mut proposals = Vec::new();
     for job in jobs {
         let Some(deployment) = state.latest_deployment(&job).filter(|latest| latest.status.is_active())
@@ -84,7 +85,7 @@ async fn advance(server: &Server, alarms: &mut Alarms, jobs: HashSet<JobKey>) {
         alarms.set(&job, Some(now + RETRY_DELAY));
         proposals.push(proposal(deployment, action));
     }
-    for error in server.0.consensus.propose(proposals).await.into_iter().filter_map(Result::err) {
+    for error in server.propose(proposals).await.into_iter().filter_map(Result::err) {
         tracing::debug!(%error, "a deployment could not be advanced");
     }
 }

@@ -90,7 +90,7 @@ impl Issuers {
         Ok(client.in_namespace(namespace))
     }
 
-    pub(super) async fn revoke(&self, server: &Server, credential: &Credential) -> Answer {
+    pub(crate) async fn revoke(&self, server: &Server, credential: &Credential) -> Answer {
         self.ask(server, credential).await.unwrap_or_else(Answer::Refused)
     }
 

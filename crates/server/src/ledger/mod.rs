@@ -10,4 +10,5 @@ mod step;
 pub(crate) use calls::answer;
 pub(crate) use issuers::Issuers;
 pub(crate) use resealing::reseal;
-pub(crate) use revoking::run;
+pub(crate) use revoking::{reseal_stragglers, run};
+pub(crate) use step::Answer;

@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
-use yurta_model::{AllocId, Issuer, NodeId, Timestamp};
+use rand::RngExt;
+use yurta_model::{AllocId, Issuer, NodeId};
 use yurta_state::{Attempt, Change, Credential, CredentialKey, Debt, LedgerOp, Op};
 
 use super::agenda::{Agenda, due};
 use super::step::next_step;
-use crate::Server;
-use crate::leader::sleep_until;
+use crate::leader::{Host, sleep_until};
+use crate::{Server, ambient};
 
 /// For each issuer.
 const MOST_AT_ONCE: usize = 32;
@@ -20,7 +21,7 @@ const MOST_AT_ONCE: usize = 32;
 const SWEEP: Duration = Duration::from_secs(30);
 const AFTER_FAILED_WRITE: Duration = Duration::from_secs(1);
 
-#[derive(PartialEq, Eq, Hash)]
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Touched {
     Alloc(AllocId),
     Node(NodeId),
@@ -35,16 +36,12 @@ fn touched(change: &Change) -> Option<Touched> {
 }
 
 /// Each issuer has a loop of its own, so that one that hangs does not hold up the other.
-pub(crate) async fn run(server: &Server) {
-    tokio::join!(
-        work_off(server, Issuer::Consul),
-        work_off(server, Issuer::Vault),
-        reseal_stragglers(server)
-    );
+pub(crate) async fn run(server: &dyn Host) {
+    tokio::join!(work_off(server, Issuer::Consul), work_off(server, Issuer::Vault));
 }
 
 /// A token that was sealed just before a full rotation may be recorded after that rotation's own sweep.
-async fn reseal_stragglers(server: &Server) {
+pub(crate) async fn reseal_stragglers(server: &Server) {
     loop {
         tokio::time::sleep(SWEEP).await;
         if let Err(error) = super::reseal(server).await {
@@ -53,22 +50,23 @@ async fn reseal_stragglers(server: &Server) {
     }
 }
 
-async fn work_off(server: &Server, issuer: Issuer) {
-    let (feed, mut sweep) = (server.0.view.feed(touched), tokio::time::interval(SWEEP));
+async fn work_off(server: &dyn Host, issuer: Issuer) {
+    let (feed, mut sweep) = (server.view().feed(touched), tokio::time::interval(SWEEP));
     let (mut agenda, mut busy, mut attempts) = (Agenda::new(issuer), HashSet::new(), FuturesUnordered::new());
     loop {
         let wake = agenda.next_time().filter(|_| attempts.len() < MOST_AT_ONCE);
         let stale: Vec<Touched> = tokio::select! {
-            () = feed.changed() => feed.take().into_iter().collect(),
+            biased;
             _ = sweep.tick() => server.snapshot().credentials().values().map(|it| Touched::Alloc(it.alloc)).collect(),
             Some(key) = attempts.next() => {
                 let key: CredentialKey = key;
                 busy.remove(&key);
                 vec![Touched::Alloc(key.0)]
             }
+            () = feed.changed() => feed.take().into_iter().collect(),
             () = sleep_until(wake) => Vec::new(),
         };
-        let (state, now) = (server.snapshot(), Timestamp::now());
+        let (state, now) = (server.snapshot(), ambient::now());
         for touched in stale.into_iter().filter(|_| !state.credentials().is_empty()) {
             match touched {
                 Touched::Alloc(id) => agenda.review(&state, id, now),
@@ -88,9 +86,9 @@ async fn work_off(server: &Server, issuer: Issuer) {
     }
 }
 
-async fn attempt(server: &Server, credential: Arc<Credential>) -> CredentialKey {
-    let (key, answer) = (credential.key(), server.0.issuers.revoke(server, &credential).await);
-    let debt = next_step(&credential.debt, answer, Timestamp::now(), rand::random());
+async fn attempt(server: &dyn Host, credential: Arc<Credential>) -> CredentialKey {
+    let (key, answer) = (credential.key(), server.revoke(&credential).await);
+    let debt = next_step(&credential.debt, answer, ambient::now(), ambient::rng().random());
     let verdict = Attempt { key, seen: credential.modify_index, debt: debt.clone() };
     match server.write(Op::Ledger(LedgerOp::Attempted(vec![verdict]))).await {
         Ok(_) if server.snapshot().credentials().get(&key).map(|it| &it.debt) == debt.as_ref() => {

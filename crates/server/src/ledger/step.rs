@@ -12,7 +12,7 @@ const JITTER: f64 = 0.25;
 
 /// What an issuer's reply to a revocation means.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Answer {
+pub(crate) enum Answer {
     Gone,
     /// The same request may succeed later.
     Unavailable(String),

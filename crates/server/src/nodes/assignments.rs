@@ -12,19 +12,19 @@ use yurta_state::State;
 const MESSAGE_BYTES: usize = 1 << 20;
 
 /// What one session has sent.
-pub(super) struct Told {
+pub(crate) struct Told {
     node: NodeId,
     /// The `alloc_modify_index` of each allocation, once the first message has gone.
     sent: Option<HashMap<AllocId, Index>>,
 }
 
 impl Told {
-    pub(super) fn nothing(node: NodeId) -> Self {
+    pub(crate) fn nothing(node: NodeId) -> Self {
         Self { node, sent: None }
     }
 
     /// The messages that bring the node up to `state`. The first call always gives one.
-    pub(super) fn catch_up(&mut self, state: &State) -> Vec<Assignments> {
+    pub(crate) fn catch_up(&mut self, state: &State) -> Vec<Assignments> {
         let current: HashMap<_, _> =
             state.allocs_on_node(self.node).map(|alloc| (alloc.id, alloc.alloc_modify_index)).collect();
         let blank = Assignments { index: state.index(), ..Assignments::default() };

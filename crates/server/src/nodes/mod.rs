@@ -6,5 +6,7 @@ mod listen;
 mod session;
 mod sessions;
 
+#[cfg(test)]
+pub(crate) use assignments::Told;
 pub(crate) use listen::serve_here;
 pub(crate) use sessions::{Caller, Sessions};
