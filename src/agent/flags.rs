@@ -81,6 +81,12 @@ pub(crate) struct Flags {
     /// Turn on access control
     #[arg(long)]
     acl_enabled: bool,
+    /// The management token with which a server copies from the authoritative region
+    #[arg(long, value_name = "TOKEN")]
+    acl_replication_token: Option<String>,
+    /// The region that holds what all regions share [default: the agent's own]
+    #[arg(long, value_name = "NAME")]
+    authoritative_region: Option<String>,
     #[command(flatten)]
     blocks: super::block_flags::BlockFlags,
 }
@@ -118,6 +124,8 @@ impl Flags {
             meta: self.meta,
             acl_enabled: self.acl_enabled,
             blocks: self.blocks.0,
+            acl_replication_token: self.acl_replication_token.map(yurta_config::Sensitive),
+            authoritative_region: self.authoritative_region,
             ..Overrides::default()
         };
         (self.config, overrides)

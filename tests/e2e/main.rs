@@ -22,6 +22,7 @@ mod operating;
 mod outside_templates;
 mod packs;
 mod plans;
+mod regions;
 mod revocation;
 mod services;
 mod stored;

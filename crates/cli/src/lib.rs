@@ -15,6 +15,7 @@ mod input;
 mod job_file;
 mod lookup;
 mod monitor;
+mod regions;
 mod render;
 mod spec;
 mod template;

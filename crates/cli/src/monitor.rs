@@ -127,6 +127,9 @@ impl<'a> Monitor<'a> {
     /// Follows a deployment, and the one that rolls it back if it fails.
     pub(crate) async fn deployment(&self, id: DeploymentId) -> Exit {
         let deployment = self.watch(id).await?;
+        if deployment.status.is_active() {
+            return crate::regions::follow(self.client, &deployment.job_id, &self.view).await;
+        }
         if deployment.status == DeploymentStatus::Successful {
             return Ok(exit::SUCCESS);
         }
@@ -161,6 +164,7 @@ impl<'a> Monitor<'a> {
         Ok(latest.map(|latest| latest.id).filter(|id| *id != failed.id))
     }
 
+    /// Returns once it has ended, or at once if it spans regions.
     async fn watch(&self, id: DeploymentId) -> Result<Deployment> {
         self.headline(format!("Monitoring deployment \"{}\"", self.view.id(id)))?;
         let mut progress = Progress::new(self.live);
@@ -172,6 +176,9 @@ impl<'a> Monitor<'a> {
                 drop(progress);
                 self.headline(format!("Deployment \"{}\" {}", self.view.id(id), deployment.status))?;
                 (self.print)(format!("\n{}", render::deployment::describe(&deployment, &self.view)))?;
+                return Ok(deployment);
+            }
+            if deployment.is_multiregion {
                 return Ok(deployment);
             }
             for line in progress.update(&deployment, &self.view) {

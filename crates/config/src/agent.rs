@@ -61,6 +61,15 @@ section! {
 }
 
 impl AgentConfig {
+    /// The region that holds what all regions share. By default it is the agent's own.
+    pub fn authoritative_region(&self) -> &str {
+        if self.server.authoritative_region.is_empty() {
+            &self.region
+        } else {
+            &self.server.authoritative_region
+        }
+    }
+
     /// Development mode: a server and a client on loopback, with `raw_exec` on and no `data_dir`.
     pub fn dev() -> Self {
         let mut config = Self { dev_mode: true, bind_addr: "127.0.0.1".into(), ..Self::default() };
@@ -125,6 +134,8 @@ section! {
     /// Access control.
     pub struct Acl {
         enabled: bool = false,
+        /// A management token of the authoritative region, with which the servers of another one copy from it.
+        replication_token: Option<crate::Sensitive> = None,
         /// The shortest life that a token may be given.
         token_min_expiration_ttl: Duration = seconds(60),
         /// The longest life that a token may be given, short of none at all.

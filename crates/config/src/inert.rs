@@ -8,7 +8,7 @@ const KEYS: &[(&str, &str)] = &[
          log_file log_rotate_bytes log_rotate_duration \
          log_rotate_max_files plugin_dir sentinel syslog_facility",
     ),
-    ("acl", "policy_ttl replication_token role_ttl token_ttl"),
+    ("acl", "policy_ttl role_ttl token_ttl"),
     ("autopilot", "disable_upgrade_migration enable_custom_upgrades enable_redundancy_zones"),
     (
         "client",
@@ -45,7 +45,7 @@ const KEYS: &[(&str, &str)] = &[
     ),
     (
         "server",
-        "authoritative_region csi_plugin_gc_threshold csi_volume_claim_gc_interval \
+        "csi_plugin_gc_threshold csi_volume_claim_gc_interval \
          csi_volume_claim_gc_threshold deploy_query_rate_limit enabled_schedulers encrypt \
          license_path log_file raft_protocol \
          raft_snapshot_interval redundancy_zone rejoin_after_leave \

@@ -44,6 +44,8 @@ pub struct Overrides {
     pub network_interface: Option<String>,
     pub meta: Vec<(String, String)>,
     pub acl_enabled: bool,
+    pub acl_replication_token: Option<crate::Sensitive>,
+    pub authoritative_region: Option<String>,
     /// `-consul-*` and `-vault-*`: the block, a key of its default cluster, and the value.
     pub blocks: Vec<(&'static str, &'static str, String)>,
 }
@@ -88,6 +90,8 @@ impl Overrides {
             client.node_pool = self.node_pool;
             client.network_interface = self.network_interface.map(Some);
             acl.enabled = on(self.acl_enabled);
+            acl.replication_token = self.acl_replication_token.map(Some);
+            server.authoritative_region = self.authoritative_region;
         }
         config.client.servers.extend(self.servers);
         config.server.start_join.extend(self.start_join);

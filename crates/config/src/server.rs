@@ -15,6 +15,8 @@ section! {
         enabled: bool = false,
         /// How many servers form the cluster. See [`ServerConfig::founds_alone`].
         bootstrap_expect: usize = 0,
+        /// As written. [`crate::AgentConfig::authoritative_region`] has the result.
+        authoritative_region: String = String::new(),
         /// As written, like the four keys after it. [`ServerConfig::joining`] has the result.
         server_join: crate::ServerJoin = crate::ServerJoin::default(),
         retry_join: Vec<String> = Vec::new(),

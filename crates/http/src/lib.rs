@@ -17,6 +17,7 @@ mod listen;
 mod log_feed;
 mod paging;
 mod query;
+mod regions;
 mod router;
 mod routes;
 mod streaming;

@@ -23,7 +23,7 @@ use crate::call::{Call, Compressible, Reply};
 use crate::error::{ApiError, Result};
 use crate::query::Query;
 use crate::routes::{ROUTES, missing};
-use crate::{Api, body, forward, identity};
+use crate::{Api, body, forward, identity, regions};
 
 /// One method on one path.
 pub(crate) struct Route {
@@ -105,11 +105,18 @@ async fn dispatch(api: Arc<Api>, request: Request) -> Reply {
         }
     };
     let query = Query::parse(request.uri().query().unwrap_or_default());
-    check_region(&api.agent.config.region, query.text("region"))?;
+    let request = match regions::unless_meant_for_this(&api.agent, route, &query, request).await? {
+        ControlFlow::Break(response) => return Ok(response),
+        ControlFlow::Continue(request) => request,
+    };
     let request = match forward::unless_answered_here(&api.agent, route, &query, request).await? {
         ControlFlow::Break(response) => return Ok(response),
         ControlFlow::Continue(request) => request,
     };
+    if let Some(server) = api.agent.server.as_ref().filter(|server| regions::is_for_authority(server, route))
+    {
+        return regions::to_authority(server, api.agent.config.authoritative_region(), request).await;
+    }
     let (head, body) = request.into_parts();
     let trail = Trail::begin(api.audit.as_ref(), route, &head, &query, &captures);
     let (caller, unread) = (Caller::nobody(), Default::default());
@@ -146,17 +153,6 @@ async fn run(mut call: Call, body: Body) -> Reply {
     }
     let caller = call.caller.clone();
     (call.route.handler)(call).await.map(|response| caller.bound(response))
-}
-
-/// Refuses a request that is meant for another region than `own`.
-pub(crate) fn check_region(own: &str, asked: Option<&str>) -> Result<()> {
-    match asked.filter(|asked| *asked != own) {
-        None => Ok(()),
-        Some(asked) => Err(ApiError::invalid(format!(
-            "No path to region {asked:?}: this agent is in region {own:?} and forwards to no other, \
-             so send the request to an agent in that region"
-        ))),
-    }
 }
 
 /// Why no route answers a request.

@@ -50,7 +50,6 @@ enum Outcome {
 }
 
 enum UsedBy {
-    Job(fn(&Job) -> bool),
     Group(fn(&TaskGroup) -> bool),
     Task(fn(&Task) -> bool),
 }
@@ -58,11 +57,6 @@ enum UsedBy {
 use Outcome::{Blocks, Warns};
 
 const FEATURES: &[(&str, Outcome, UsedBy)] = &[
-    (
-        "`multiregion` jobs",
-        Blocks,
-        UsedBy::Job(|job| job.multiregion.iter().any(|it| !it.regions.is_empty())),
-    ),
     ("a task's own `network` with a mode, or beside its group's", Warns, UsedBy::Group(has_stray_network)),
     ("`hostname` or `cni` in the `host` network mode", Warns, UsedBy::Group(configures_host_network)),
     (
@@ -128,7 +122,6 @@ pub fn unsupported(job: &Job) -> Vec<Unsupported> {
         };
         let groups = job.task_groups.iter();
         match used_by {
-            UsedBy::Job(test) => uses.extend(test(job).then(|| at(None, None))),
             UsedBy::Group(test) => {
                 uses.extend(groups.filter(|group| test(group)).map(|group| at(Some(group), None)))
             }

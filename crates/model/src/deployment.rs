@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use yurta_job::Duration;
+use yurta_job::{Duration, TaskGroup};
 
 use crate::encoding::rfc3339;
-use crate::{AllocId, DeploymentId, Index, JobKey, Timestamp};
+use crate::{AllocId, DeploymentId, Index, JobKey, JobVersion, Timestamp};
 
 words! {
     /// How a rollout stands.
@@ -56,6 +56,35 @@ pub struct Deployment {
 }
 
 impl Deployment {
+    /// The deployment that `version` starts with, of those of its groups that roll out. It has no canaries yet.
+    pub fn open(version: &JobVersion, id: DeploymentId) -> Self {
+        let job = &version.spec;
+        let rollout = |group: &TaskGroup| {
+            let update =
+                group.rolling_update().filter(|_| group.count > 0 && !job.kind.is_batch() && !job.stop)?;
+            let rollout = GroupRollout {
+                auto_revert: update.auto_revert,
+                auto_promote: update.auto_promote,
+                progress_deadline: update.progress_deadline,
+                desired_total: group.count,
+                ..GroupRollout::default()
+            };
+            Some((group.name.clone(), rollout))
+        };
+        Self {
+            id,
+            namespace: job.namespace.clone(),
+            job_id: job.id.clone(),
+            job_version: version.version,
+            job_modify_index: version.index,
+            job_spec_modify_index: version.index,
+            job_create_index: version.create_index,
+            task_groups: job.task_groups.iter().filter_map(rollout).collect(),
+            eval_priority: job.priority,
+            ..Self::default()
+        }
+    }
+
     /// The job that it rolls out.
     pub fn job_key(&self) -> JobKey {
         JobKey::new(&self.namespace, &self.job_id)

@@ -95,6 +95,10 @@ id!(
     /// Names a node.
     NodeId
 );
+id!(
+    /// Names a rollout over several regions.
+    RolloutId
+);
 
 fn prefix_bounds(prefix: &str) -> Option<(Uuid, Uuid)> {
     let filled = |filler: &str| Uuid::try_parse(&format!("{prefix}{}", filler.get(prefix.len()..)?)).ok();

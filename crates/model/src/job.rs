@@ -35,6 +35,8 @@ pub struct JobVersion {
     /// A deployment of this version has succeeded, or an operator has said so.
     pub stable: bool,
     pub tag: Option<VersionTag>,
+    /// It is part of a rollout over several regions that has not come to this one, so nothing runs it.
+    pub held: bool,
 }
 
 /// Who submitted a version, when, and from what text. None of this is part of what counts as a change.

@@ -46,6 +46,8 @@ pub enum FaultKind {
     Invalid,
     Forbidden,
     NotFound,
+    /// Something has changed since the caller looked.
+    Conflict,
     /// The same request may work later.
     Unavailable,
     /// The agent itself failed.

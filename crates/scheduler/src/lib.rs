@@ -12,6 +12,7 @@ mod evaluations;
 mod forecast;
 mod place;
 mod reconcile;
+pub mod regions;
 mod reschedule;
 pub mod rollout;
 mod rules;

@@ -5,6 +5,7 @@
 //! the scheduler decides. They keep nothing that the state cannot give back, so a restart or a new leader is the
 //! ordinary path.
 
+pub mod admission;
 mod ambient;
 mod authority;
 mod autopilot;
@@ -18,6 +19,7 @@ mod ledger;
 mod members;
 mod nodes;
 mod peers;
+mod regions;
 mod server;
 #[cfg(test)]
 mod simulation;
@@ -37,6 +39,7 @@ pub use error::{Fatal, StartError, StorageError, WriteError};
 pub use events::{Event, EventError, EventFilter, Events, Row, Subscription};
 pub use keyring::KeyringError;
 pub use members::Joined;
+pub use regions::Scope;
 pub use server::{Server, TunnelKind};
 pub use topic::Topic;
 pub use variables::VariableError;

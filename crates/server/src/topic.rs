@@ -18,6 +18,8 @@ pub enum Topic {
     Acl,
     /// The entries of the revocation ledger.
     Ledger,
+    /// The rollouts over several regions that this one steers.
+    Rollouts,
     Services,
     Service {
         namespace: String,
@@ -64,6 +66,7 @@ impl Topic {
                 [Self::Services, one].into_iter().for_each(visit);
             }
             Change::Acl => [Self::Acl].into_iter().for_each(visit),
+            Change::Rollout(_) => [Self::Rollouts].into_iter().for_each(visit),
             Change::Ledger(_) => [Self::Ledger].into_iter().for_each(visit),
             Change::Node(id) => [Self::Nodes, Self::Node(id)].into_iter().for_each(visit),
             Change::Namespace(_) => [Self::Namespaces].into_iter().for_each(visit),

@@ -74,15 +74,15 @@ pub(crate) struct Secrets(OrdMap<[u8; 32], String>);
 impl Secrets {
     pub(crate) fn track(&mut self, token: &AclToken, exists: bool) {
         if exists {
-            self.0.insert(digest(&token.secret_id), token.accessor_id.clone());
+            self.0.insert(digest(&token.secret_id.0), token.accessor_id.clone());
         } else {
-            self.0.remove(&digest(&token.secret_id));
+            self.0.remove(&digest(&token.secret_id.0));
         }
     }
 }
 
-fn digest(secret: &Secret) -> [u8; 32] {
-    let digest = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, secret.0.as_bytes());
+pub(crate) fn digest(text: &str) -> [u8; 32] {
+    let digest = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, text.as_bytes());
     digest.as_ref().try_into().unwrap_or_default()
 }
 
@@ -94,6 +94,6 @@ impl State {
 
     /// The token with this secret, whether or not it has expired.
     pub fn token_with_secret(&self, secret: &Secret) -> Option<&Arc<AclToken>> {
-        self.tables.acl.tokens.get(self.indexes.secrets.0.get(&digest(secret))?)
+        self.tables.acl.tokens.get(self.indexes.secrets.0.get(&digest(&secret.0))?)
     }
 }

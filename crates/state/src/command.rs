@@ -171,6 +171,7 @@ pub enum Op {
     },
     Cluster(ClusterOp),
     Acl(Box<crate::AclOp>),
+    Regions(Box<crate::RegionOp>),
 
     /// Removes what [`garbage`](crate::garbage) found, except for anything that has come back into use.
     Collect(Garbage),
@@ -236,6 +237,8 @@ pub enum DeploymentAction {
         groups: Vec<String>,
     },
     Pause(bool),
+    /// Ends as successful one that only waits for other regions.
+    Unblock,
     /// Ends it as failed. If a group asks for `auto_revert`, the last stable version comes back.
     Fail {
         description: String,

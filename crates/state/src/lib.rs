@@ -13,6 +13,8 @@ mod ledger;
 mod outcome;
 mod plan;
 mod records;
+mod regions;
+mod shared;
 mod state;
 mod table;
 #[cfg(test)]
@@ -27,6 +29,8 @@ pub use ledger::{Attempt, Credential, CredentialKey, Debt, LedgerOp};
 pub use outcome::{Applied, Change, Outcome, Refusal};
 pub use plan::{DeploymentUpdate, DrainStep, InPlaceUpdate, Plan, Stop};
 pub use records::{JobRecord, SealedVariable, ServiceKey};
+pub use regions::{Grant, Offer, Order, Part, RegionOp, Report, Rollout, Stage, Standing};
+pub use shared::{Delta, Replica};
 pub use state::State;
 pub use table::Table;
 pub use usage::{NodeUsage, Shortage};

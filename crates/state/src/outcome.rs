@@ -48,8 +48,10 @@ pub enum Change {
         job: JobKey,
         alloc: AllocId,
     },
-    /// A policy, role, token, auth method or binding rule.
+    /// A policy, role, token, auth method, binding rule or rollout's credential.
     Acl,
+    /// The rollout of this job over several regions.
+    Rollout(JobKey),
     /// A credential of this allocation.
     Ledger(AllocId),
     Node(NodeId),

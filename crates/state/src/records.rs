@@ -36,12 +36,19 @@ pub struct JobRecord {
     /// The ticks of its `periodic` block have been dealt with up to this time.
     #[serde(default)]
     pub ticked_until: Option<Timestamp>,
+    #[serde(default)]
+    pub part: Option<crate::Part>,
 }
 
 impl JobRecord {
     /// The versions that are kept, newest first.
     pub fn versions(&self) -> impl Iterator<Item = &Arc<JobVersion>> {
         std::iter::once(&self.current).chain(&self.earlier)
+    }
+
+    /// The version that is in force: the newest, unless that waits for its turn among regions.
+    pub fn released(&self) -> Option<&Arc<JobVersion>> {
+        self.versions().find(|version| !version.held)
     }
 
     /// The version with this number, if it is kept.
@@ -57,7 +64,7 @@ impl JobRecord {
     /// The first tick that has had no launch, if the job launches on a schedule. It may be in the past.
     pub fn next_tick(&self) -> Option<crate::Tick> {
         let after = self.ticks_after();
-        Some(crate::Tick { time: after.next_tick(self.current.spec.timetable()?)?, after })
+        Some(crate::Tick { time: after.next_tick(self.released()?.spec.timetable()?)?, after })
     }
 
     pub(crate) fn ticks_after(&self) -> Timestamp {
@@ -80,13 +87,17 @@ impl JobRecord {
     }
 
     /// Takes out the versions beyond the number to keep. Tagged versions stay, and so does the newest stable
-    /// one, which `auto_revert` needs.
+    /// one, which `auto_revert` needs. In a job that spans regions, so does the one that may stay in force.
     pub(crate) fn trim_versions(&mut self) -> Vec<Arc<JobVersion>> {
         let stable = self.versions().find(|version| version.stable).map(|version| version.index);
+        let in_force = self.earlier.iter().find(|version| !version.held).map(|version| version.index);
+        let needed = [stable, in_force.filter(|_| self.current.spec.multiregion.is_some())];
         let mut untagged = 1;
         let surplus = |version: &mut Arc<JobVersion>| {
             untagged += usize::from(version.tag.is_none());
-            version.tag.is_none() && untagged > self.tracked_versions && Some(version.index) != stable
+            version.tag.is_none()
+                && untagged > self.tracked_versions
+                && !needed.contains(&Some(version.index))
         };
         self.earlier.extract_if(.., surplus).collect()
     }

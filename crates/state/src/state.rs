@@ -45,6 +45,9 @@ pub(crate) struct Tables {
     pub upload: Table<(u64, usize), bytes::Bytes>,
     pub restored_index: Index,
     pub acl: crate::AclTables,
+    pub rollouts: Table<JobKey, crate::Rollout>,
+    /// By the ID of the rollout.
+    pub grants: Table<String, crate::Grant>,
     pub services: Table<ServiceKey, ServiceRegistration>,
 }
 

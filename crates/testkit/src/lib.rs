@@ -10,6 +10,7 @@ mod fake_vault;
 mod jobs;
 mod lan;
 mod process;
+pub mod regions;
 mod vault;
 
 use std::time::{Duration, Instant};

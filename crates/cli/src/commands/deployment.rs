@@ -8,7 +8,7 @@ use crate::console::{finish, say};
 use crate::error::Exit;
 use crate::flags::{Detail, Format, Listing};
 use crate::monitor::{Follow, Monitor};
-use crate::{lookup, render};
+use crate::{lookup, regions, render};
 
 #[derive(Debug, clap::Subcommand)]
 pub(super) enum Command {
@@ -34,6 +34,8 @@ pub(super) enum Command {
     },
     /// Let a paused deployment go on
     Resume(Steer),
+    /// Mark as successful a deployment that is complete and waits for other regions
+    Unblock(Steer),
 }
 
 #[derive(Debug, clap::Args)]
@@ -68,6 +70,12 @@ impl Command {
                 let (client, deployment) = lookup::deployment(client, &deployment).await?;
                 client.pause_deployment(deployment.id, true).await?;
                 finish(format_args!("Deployment \"{}\" paused", detail.view().id(deployment.id)))
+            }
+            Self::Unblock(Steer { deployment, follow }) => {
+                let (client, deployment) = lookup::deployment(client, &deployment).await?;
+                let reply = client.unblock_deployment(deployment.id).await?;
+                say(format_args!("Deployment \"{}\" unblocked", deployment.id))?;
+                follow.evaluation(&client, reply.eval_id).await
             }
             Self::Resume(Steer { deployment, follow }) => {
                 let (client, deployment) = lookup::deployment(client, &deployment).await?;
@@ -125,10 +133,12 @@ impl Status {
         let (client, deployment) = lookup::deployment(client, prefix).await?;
         if !self.monitor {
             let call = client.deployment(deployment.id);
-            return self
-                .format
-                .show(call, |deployment| render::deployment::describe(&deployment, &view))
-                .await;
+            let regions =
+                regions::around(&client, &deployment, &view).await?.map(|table| format!("\n\n{table}"));
+            let describe = |deployment| {
+                render::deployment::describe(&deployment, &view) + regions.as_deref().unwrap_or("")
+            };
+            return self.format.show(call, describe).await;
         }
         let mut monitor = Monitor::new(&client, self.detail);
         monitor.wait = self.wait.map_or(monitor.wait, Duration::to_std);

@@ -71,6 +71,42 @@ pub(crate) fn progress(deployment: &Deployment, view: &View) -> Vec<String> {
         .collect()
 }
 
+/// A job's deployment in one of its regions.
+pub(crate) struct InRegion {
+    pub region: String,
+    /// As it was last seen.
+    pub deployment: Option<Deployment>,
+    /// Why the region could not be read.
+    pub trouble: Option<String>,
+    /// Whether asking again would not help.
+    pub is_refused: bool,
+}
+
+pub(crate) fn regions(regions: &[InRegion], view: &View) -> Option<String> {
+    let rows =
+        regions.iter().map(|InRegion { region, deployment, trouble, .. }| match (deployment, trouble) {
+            (_, Some(trouble)) => cells![region, "", "", "unknown", trouble],
+            (Some(it), None) => {
+                cells![region, view.id(it.id), it.job_version, it.status, it.status_description]
+            }
+            (None, None) => cells![region, "", "", "", "No deployment found"],
+        });
+    section("Multiregion Deployment", Table::new("Region|ID|Job Version|Status|Description", rows).if_any())
+}
+
+/// As [`progress`], for one region among several.
+pub(crate) fn progress_in(
+    InRegion { region, deployment, trouble, .. }: &InRegion,
+    view: &View,
+) -> Vec<String> {
+    let lines = match trouble {
+        Some(trouble) => vec![printable(trouble)],
+        None => deployment.iter().flat_map(|deployment| progress(deployment, view)).collect(),
+    };
+    let command = format!("promote -region={region} ");
+    lines.iter().map(|line| format!("Region {region:?}: {}", line.replace("promote ", &command))).collect()
+}
+
 /// What to type, once all that a deployment waits for is a person.
 fn promotion(deployment: &Deployment, view: &View) -> Option<String> {
     let waiting = || deployment.task_groups.values().filter(|group| group.awaits_promotion());

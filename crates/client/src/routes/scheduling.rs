@@ -118,4 +118,9 @@ impl Client {
     pub fn fail_deployment(&self, id: DeploymentId) -> Call<DeploymentReply> {
         self.call(Method::PUT, &["deployment", "fail", &id.to_string()])
     }
+
+    /// Ends as successful a deployment that only waits for other regions.
+    pub fn unblock_deployment(&self, id: DeploymentId) -> Call<DeploymentReply> {
+        self.call(Method::PUT, &["deployment", "unblock", &id.to_string()])
+    }
 }

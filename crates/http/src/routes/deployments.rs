@@ -85,6 +85,10 @@ pub(crate) async fn fail(call: Call) -> Reply {
     steer(&call, None, DeploymentAction::Fail { description: "Deployment marked as failed".to_owned() }).await
 }
 
+pub(crate) async fn unblock(call: Call) -> Reply {
+    steer(&call, None, DeploymentAction::Unblock).await
+}
+
 pub(crate) async fn pause(call: Call) -> Reply {
     let PauseRequest { deployment_id, pause } = call.body().await?;
     steer(&call, deployment_id, DeploymentAction::Pause(pause)).await

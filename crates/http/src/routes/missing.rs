@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use yurta_acl::Level::{Read, Write};
-use yurta_acl::Namespace::{ReadJob, UnblockDeployment};
+use yurta_acl::Namespace::ReadJob;
 
 use crate::access::Rule::{self, *};
 use crate::call::{Call, Reply};
@@ -14,7 +14,6 @@ use crate::router::{Place, Route, Verb};
 /// A path that is in the table of routes as well lacks only the methods that are not.
 const MISSING: &[(&str, Rule, &[&str])] = &[
     ("introduction tokens for nodes", OnNodes(Write), &["acl/identity/client-introduction-token"]),
-    ("multi-region deployments", OnDeployment(UnblockDeployment), &["deployment/unblock/:id"]),
     ("node identities", OnNodes(Read), &["client/identity", "client/identity/renew"]),
     ("task schedules", OnAlloc(ReadJob), &["client/allocation/:id/pause"]),
     (

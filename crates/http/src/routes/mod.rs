@@ -97,6 +97,7 @@ pub(crate) static ROUTES: &[Route] = routes! {
     Get    "deployment/allocations/:id"         Server OnDeployment(ReadJob)       => allocations::of_deployment;
     Put    "deployment/promote/:id"             Server OnDeployment(PromoteDeployment) => deployments::promote;
     Put    "deployment/fail/:id"                Server OnDeployment(FailDeployment) => deployments::fail;
+    Put    "deployment/unblock/:id"             Server OnDeployment(UnblockDeployment) => deployments::unblock;
     Put    "deployment/pause/:id"               Server OnDeployment(PauseDeployment) => deployments::pause;
     Put    "deployment/allocation-health/:id"   Server OnDeployment(SetAllocHealthDeployment) => deployments::set_health;
 

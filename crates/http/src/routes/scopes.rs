@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde_json::{Map, Value};
 use yurta_model::{Namespace, NodePool};
-use yurta_server::{Topic, WriteError};
+use yurta_server::{Scope, Topic, WriteError};
 use yurta_state::{Op, Refusal, State, Table};
 
 use crate::blocking::Stamp;
@@ -80,6 +80,11 @@ pub(crate) async fn put_namespace(call: Call) -> Reply {
 }
 
 pub(crate) async fn delete_namespace(call: Call) -> Reply {
+    if let Some(objection) =
+        call.server()?.objection_to_deleting(Scope::Namespace(call.name().to_owned())).await
+    {
+        return Err(objection.into());
+    }
     call.write_only(Op::DeleteNamespace(call.name().to_owned())).await
 }
 
@@ -111,7 +116,12 @@ pub(crate) async fn put_pool(call: Call) -> Reply {
 }
 
 pub(crate) async fn delete_pool(call: Call) -> Reply {
-    match call.server()?.write(Op::DeleteNodePool(call.name().to_owned())).await {
+    let (server, name) = (call.server()?, call.name().to_owned());
+    let outcome = match server.objection_to_deleting(Scope::NodePool(name.clone())).await {
+        Some(objection) => Err(objection.into()),
+        None => server.write(Op::DeleteNodePool(name)).await,
+    };
+    match outcome {
         // The refusal names a node or a job, which this caller may not be allowed to see.
         Err(WriteError::Refused(Refusal::Invalid(_))) if !call.permissions().is_management() => {
             Err(ApiError::invalid(format_args!(

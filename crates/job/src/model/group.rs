@@ -91,6 +91,11 @@ pub struct TaskGroup {
 }
 
 impl TaskGroup {
+    /// Its `update` block, unless that turns deployments off.
+    pub fn rolling_update(&self) -> Option<&crate::UpdateStrategy> {
+        self.update.as_ref().filter(|update| update.max_parallel > 0)
+    }
+
     /// The task called `name`.
     pub fn task(&self, name: &str) -> Option<&Task> {
         self.tasks.iter().find(|task| task.name == name)

@@ -5,6 +5,7 @@ mod connect;
 mod identities;
 mod implied;
 mod inherit;
+mod regions;
 mod retired;
 
 use std::collections::BTreeMap;
@@ -77,6 +78,7 @@ pub fn resolve(draft: JobDraft, context: &Context) -> Result<Job, Rejected> {
 fn resolve_all(mut draft: JobDraft, context: &Context) -> Result<(Job, Findings), Rejected> {
     inherit::check_names(&draft)?;
     let mut findings = retired::drop_retired(&mut draft);
+    regions::localize(&mut draft, &context.region);
     inherit::inherit(&mut draft, context);
     inherit::summarize_update(&mut draft);
     let mut job = Job::default();

@@ -121,3 +121,34 @@ fn counts_and_resources_can_be_preserved() {
     new.preserve_resources(&old);
     assert_eq!(new, old);
 }
+
+#[test]
+fn each_region_gets_its_own_values_and_a_stored_part_keeps_them() {
+    let draft: crate::JobDraft = serde_json::from_value(serde_json::json!({
+        "ID": "web", "Datacenters": ["any"], "Meta": {"site": "none", "team": "a"},
+        "Multiregion": {"Regions": [
+            {"Name": "west"},
+            {"Name": "east", "Count": 5, "Datacenters": ["e1"], "NodePool": "big", "Meta": {"site": "e"}},
+        ]},
+        "TaskGroups": [{"Name": "follows", "Count": 0}, {"Name": "own", "Count": 2}],
+    }))
+    .unwrap();
+    let part = |draft: &crate::JobDraft, region: &str| {
+        crate::resolve(draft.clone(), &crate::Context { region: region.into(), ..Default::default() })
+            .unwrap()
+    };
+    let values = |job: &crate::Job| {
+        let counts = ["follows", "own"].map(|name| job.group(name).unwrap().count);
+        format!(
+            "{counts:?} {} {} {} {}",
+            job.datacenters[0], job.node_pool, job.meta["site"], job.meta["team"]
+        )
+    };
+    assert_eq!(values(&part(&draft, "west")), "[1, 2] any default none a");
+    let mut east = part(&draft, "east");
+    assert_eq!(values(&east), "[5, 2] e1 big e a");
+
+    east.group_mut("follows").unwrap().count = 0;
+    let stored = crate::JobDraft { create_index: Some(7), ..(&east).into() };
+    assert_eq!((stored.rollout_regions(), part(&stored, "east")), (vec![], east));
+}

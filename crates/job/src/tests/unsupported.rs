@@ -17,11 +17,6 @@ fn a_feature_blocks_only_the_group_that_uses_it() {
 }
 
 #[test]
-fn a_feature_of_the_job_blocks_every_group() {
-    assert!(unsupported(&job(r#"multiregion { region "east" {} }"#, "", ""))[0].blocks("any"));
-}
-
-#[test]
 fn a_feature_that_the_work_can_do_without_only_warns() {
     assert!(!unsupported(&job("", r#"network { hostname = "a" }"#, ""))[0].blocks("g"));
 }

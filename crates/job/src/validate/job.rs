@@ -84,4 +84,5 @@ fn check_multiregion(multiregion: &Multiregion, at: &At<'_>) {
     let strategy = &multiregion.strategy;
     at.field("Strategy").field("OnFailure").one_of(&strategy.on_failure, &["", "fail_all", "fail_local"]);
     at.distinct("Regions", &multiregion.regions, "name", |region| &region.name);
+    at.each("Regions", &multiregion.regions).for_each(|(region, at)| at.field("Name").given(&region.name));
 }

@@ -31,28 +31,46 @@ pub(crate) fn reconcile<'a>(
     now: Timestamp,
     rng: &mut impl Rng,
 ) -> Intent<'a> {
-    let current = state.jobs().get(key).map(|job| job.current.as_ref());
-    let running = current.filter(|version| {
+    let record = state.jobs().get(key);
+    let current = record.map(|job| job.current.as_ref());
+    let runs = |version: &&JobVersion| {
         let job = &version.spec;
         !job.stop && !job.is_periodic() && !job.is_parameterized()
-    });
+    };
+    let running = record.and_then(|job| job.released()).map(AsRef::as_ref).filter(runs);
+    let is_held = current.is_some_and(|version| version.held);
     let mut intent = Intent::default();
     for group in current.iter().flat_map(|version| &version.spec.task_groups) {
         intent.updates.entry(group.name.clone()).or_default();
     }
-    let deployment = cancel_superseded(state, key, running, &mut intent);
+    let deployment = cancel_superseded(state, key, current.filter(runs), &mut intent);
+    intent.deployment = deployment.map(|deployment| deployment.id);
     let by_group = stop_unwanted(state, key, running, &mut intent);
     let Some(version) = running else { return intent };
 
-    let mut opening =
-        if deployment.is_none() { gate::open(version, DeploymentId::random(rng)) } else { None };
+    let (deployment, mut opening) = match deployment {
+        _ if is_held => (None, None),
+        Some(due) if due.status == DeploymentStatus::Initializing => {
+            (None, Some(Deployment { status: DeploymentStatus::Running, ..due.clone() }))
+        }
+        Some(_) => (deployment, None),
+        None => {
+            let opening = Deployment::open(version, DeploymentId::random(rng));
+            (None, Some(opening).filter(|opening| !opening.task_groups.is_empty()))
+        }
+    };
     let mut upgrades = Upgrades::new(state, version, on_change, by_group.values().flatten().copied());
     if version.spec.kind.is_system() {
-        return system::Sweep::new(state, version, now, upgrades, intent).run(&by_group, deployment, opening);
+        return system::Sweep::new(state, version, now, upgrades, intent)
+            .run(&by_group, deployment, opening, is_held);
     }
     let mut rolled_out = true;
     for group in &version.spec.task_groups {
-        let gate = Gate::new(group, deployment.or(opening.as_ref()), opening.is_some());
+        let gate = if is_held {
+            Gate::shut()
+        } else {
+            Gate::new(group, deployment.or(opening.as_ref()), opening.is_some())
+        };
         let allocs = by_group.get(group.name.as_str()).map_or(&[][..], Vec::as_slice);
         let outcome =
             GroupStep::new(state, version, group, gate, now, &mut intent).run(allocs, &mut upgrades);
@@ -65,7 +83,7 @@ pub(crate) fn reconcile<'a>(
     if let Some(deployment) = deployment.filter(|it| rolled_out && it.status == DeploymentStatus::Running) {
         intent.deployment_updates.push(success(deployment));
     }
-    intent.deployment = deployment.or(opening.as_ref()).map(|deployment| deployment.id);
+    intent.deployment = intent.deployment.or(opening.as_ref().map(|opening| opening.id));
     intent.new_deployment = opening
         .map(|opening| Deployment { status_description: opening.running_description().into(), ..opening });
     intent
@@ -79,7 +97,8 @@ fn success(deployment: &Deployment) -> DeploymentUpdate {
     }
 }
 
-/// Cancels the deployments of other versions than `running`, and returns that version's own.
+/// Cancels the deployments of other versions than `running`, and returns that version's own. One that spans
+/// regions is cancelled by the write that supersedes it.
 fn cancel_superseded<'a>(
     state: &'a State,
     key: &JobKey,
@@ -90,7 +109,7 @@ fn cancel_superseded<'a>(
     for deployment in state.deployments_of_job(key) {
         if running.is_some_and(|version| version.index == deployment.job_spec_modify_index) {
             own = Some(deployment.as_ref());
-        } else if deployment.status.is_active() {
+        } else if deployment.status.is_active() && !deployment.is_multiregion {
             let description = match running {
                 Some(_) => "Cancelled due to newer version of job",
                 None => "Cancelled because job is stopped",

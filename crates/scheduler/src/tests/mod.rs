@@ -12,6 +12,7 @@ mod failures;
 mod placement;
 mod preemption;
 mod properties;
+mod regions;
 mod services;
 mod system;
 

@@ -174,7 +174,11 @@ fn row_of(change: &Change, before: &State, after: &State) -> Option<(Row, bool)>
         Change::Service { key, .. } => {
             latest(before.services(), after.services(), key).map(|(row, gone)| (Row::Service(row), gone))
         }
-        Change::Acl | Change::Ledger(_) | Change::Namespace(_) | Change::Variable { .. } => None,
+        Change::Acl
+        | Change::Ledger(_)
+        | Change::Rollout(_)
+        | Change::Namespace(_)
+        | Change::Variable { .. } => None,
     }
 }
 

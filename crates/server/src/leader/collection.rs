@@ -36,7 +36,8 @@ async fn collect(server: &dyn Host, force: bool) -> Result<(), WriteError> {
 /// An expired token is kept for a while, so that its holder is told why it is refused.
 async fn collect_tokens(server: &dyn Host, keep: Duration) -> Result<(), WriteError> {
     let (state, cutoff) = (server.snapshot(), ambient::now() - yurta_job::Duration::from(keep));
-    let expired = state.acl().tokens.values().filter(|token| token.is_expired(cutoff));
+    let is_own = |token: &yurta_model::AclToken| !token.global || server.is_authoritative();
+    let expired = state.acl().tokens.values().filter(|token| token.is_expired(cutoff) && is_own(token));
     let accessors: Vec<_> = expired.map(|token| token.accessor_id.clone()).collect();
     for batch in accessors.chunks(TOKENS_TO_A_BATCH) {
         server.write(Op::Acl(AclOp::DeleteTokens(batch.to_vec()).into())).await?;

@@ -16,6 +16,9 @@ use crate::{Server, WriteError};
 pub(crate) trait Host: Sync {
     fn config(&self) -> &ServerConfig;
 
+    /// As [`Server::is_authoritative`].
+    fn is_authoritative(&self) -> bool;
+
     fn view(&self) -> &Arc<View>;
 
     fn heartbeats(&self) -> &Heartbeats;
@@ -37,6 +40,10 @@ pub(crate) trait Host: Sync {
 impl Host for Server {
     fn config(&self) -> &ServerConfig {
         &self.0.config.server
+    }
+
+    fn is_authoritative(&self) -> bool {
+        Server::is_authoritative(self)
     }
 
     fn view(&self) -> &Arc<View> {

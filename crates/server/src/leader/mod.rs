@@ -57,6 +57,7 @@ async fn lead(server: &Server) {
         manage_work(server),
         crate::ledger::reseal_stragglers(server),
         locks::run(server),
+        crate::regions::run(server),
         resealing::run(server)
     );
 }

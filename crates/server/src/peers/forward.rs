@@ -60,6 +60,11 @@ impl Server {
 
     /// An HTTP connection to the API of some server of `region`, which passes requests on to its own leader.
     pub async fn tunnel_to_region(&self, region: &str) -> Reply<Tunnel> {
+        self.reach_region(region, &PeerCall::Http).await.map(Channel::into_tunnel)
+    }
+
+    /// Tries the servers of `region` until one accepts the call.
+    pub(crate) async fn reach_region(&self, region: &str, call: &PeerCall) -> Reply<Channel> {
         let mut candidates: Vec<_> = {
             let roster = self.0.peers.members.roster();
             let there = roster.all(Timestamp::now()).filter(|(card, _)| card.region == region);
@@ -71,8 +76,8 @@ impl Server {
         let no_path = |kind, why: &str| Fault::new(kind, format!("No path to region {region:?}: {why}"));
         let mut failure = no_path(FaultKind::Invalid, "no server of it has joined. Use `server join`");
         for (_, address) in candidates {
-            match self.tunnel_to(&address, region).await {
-                Ok(tunnel) => return Ok(tunnel),
+            match self.reach(&address, region, call).await {
+                Ok(channel) => return Ok(channel),
                 Err(error) => failure = no_path(FaultKind::Unavailable, &error.message),
             }
         }
@@ -95,14 +100,16 @@ impl Server {
                 format!("server not found: this region has no server {which:.128}"),
             )
         };
-        self.tunnel_to(&address.ok_or_else(missing)?.to_string(), region).await
+        self.reach(&address.ok_or_else(missing)?.to_string(), region, &PeerCall::Http)
+            .await
+            .map(Channel::into_tunnel)
     }
 
-    async fn tunnel_to(&self, address: &str, region: &str) -> Reply<Tunnel> {
-        let open = accepted(self.0.peers.links.open(address, region, Lane::Requests, &PeerCall::Http));
+    async fn reach(&self, address: &str, region: &str, call: &PeerCall) -> Reply<Channel> {
+        let open = accepted(self.0.peers.links.open(address, region, Lane::Requests, call));
         let opened =
             timeout(SERVER_WAIT, open).await.unwrap_or_else(|_| Err(unavailable("it does not answer")));
-        opened.map(Channel::into_tunnel).map_err(|error| unavailable(format_args!("{address}: {error}")))
+        opened.map_err(|error| unavailable(format_args!("{address}: {error}")))
     }
 
     /// Tries until a leader accepts the call, which must do no harm if it is made twice.

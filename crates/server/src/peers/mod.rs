@@ -31,6 +31,8 @@ pub(crate) enum PeerCall {
     Meet { to: Option<ServerId>, gossip: Box<Gossip> },
     /// From a server of any region. After the reply, the channel is an HTTP/1.1 connection to the API.
     Http,
+    /// From a server of any region. After the reply, the channel leads to the leader, and takes a `RegionCall`.
+    Region,
     /// Only a server of the same cluster may make it, and only of the server that it names.
     Within { cluster: ClusterId, to: ServerId, call: Box<ClusterCall> },
 }
@@ -43,6 +45,8 @@ pub(crate) enum ClusterCall {
     Http(TunnelKind),
     /// To the leader. After the reply, the channel is the connection of a node that has dialled the caller.
     Relay,
+    /// To the leader. After the reply, the channel is that of a [`PeerCall::Region`].
+    Region,
     /// To the leader, from a server that is leaving.
     Remove(ServerId),
 }

@@ -37,6 +37,7 @@ async fn answer(server: Server, from: &Regions, mut channel: Channel) -> Result<
             channel.send(&members::answer(&server, from, to, *gossip).await).await
         }
         PeerCall::Http => hand_to_api(&server, channel, TunnelKind::Agent).await,
+        PeerCall::Region => crate::regions::relay(&server, channel).await,
         PeerCall::Within { cluster, to, call } => match check(&server, from, cluster, to).await {
             Ok(()) => answer_within(server, *call, channel).await,
             Err(fault) => channel.send(&Reply::<()>::Err(fault)).await,
@@ -64,6 +65,7 @@ async fn answer_within(server: Server, call: ClusterCall, mut channel: Channel) 
         ClusterCall::Raft(call) => server.0.consensus.answer(*call, channel).await,
         _ if !server.leads() => channel.send(&Reply::<()>::Err(unavailable("it is not the leader"))).await,
         ClusterCall::Http(kind) => hand_to_api(&server, channel, kind).await,
+        ClusterCall::Region => crate::regions::serve(&server, channel).await,
         ClusterCall::Remove(id) => channel.send(&server.unseat(id).await).await,
         ClusterCall::Relay => {
             channel.send(&Reply::Ok(())).await?;

@@ -86,6 +86,10 @@ impl Host for Leader {
         &self.config
     }
 
+    fn is_authoritative(&self) -> bool {
+        true
+    }
+
     fn view(&self) -> &Arc<View> {
         &self.view
     }

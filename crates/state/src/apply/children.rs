@@ -16,7 +16,7 @@ impl Write<'_> {
         accessor: String,
     ) -> Result<(), Refusal> {
         let parent = self.job(key)?;
-        let spec = &parent.current.spec;
+        let spec = in_force(&parent)?;
         let timetable = spec.timetable().ok_or_else(|| no_timetable(key, spec))?;
         if let Some(tick) = tick {
             if tick.after != parent.ticks_after() || tick.time <= tick.after {
@@ -42,7 +42,7 @@ impl Write<'_> {
     pub(super) fn dispatch_job(&mut self, dispatch: Dispatch) -> Result<(), Refusal> {
         let key = &dispatch.job;
         let parent = self.job(key)?;
-        let spec = &parent.current.spec;
+        let spec = in_force(&parent)?;
         let Some(rules) = spec.parameterized_job.as_ref().filter(|_| spec.is_parameterized()) else {
             let reason = format!(
                 "{key} is not a parameterized job: only one with a `parameterized` block is dispatched"
@@ -117,6 +117,14 @@ impl Write<'_> {
             });
         }
     }
+}
+
+fn in_force(parent: &JobRecord) -> Result<&Job, Refusal> {
+    let held = || {
+        let key = JobKey::of(&parent.current.spec);
+        Refusal::Invalid(format!("{key} launches nothing until its rollout has come to this region"))
+    };
+    parent.released().map(|version| &*version.spec).ok_or_else(held)
 }
 
 fn count_of(children: &mut ChildrenSummary, status: JobStatus) -> &mut u32 {

@@ -71,6 +71,16 @@ impl Write<'_> {
         let job = deployment.job_key();
         match action {
             DeploymentAction::Promote { groups } => self.promote(deployment, &groups)?,
+            DeploymentAction::Unblock => self.unblock(&deployment)?,
+            // Resuming it would make it run out of turn.
+            DeploymentAction::Pause(true)
+                if !matches!(deployment.status, DeploymentStatus::Running | DeploymentStatus::Paused) =>
+            {
+                let status = deployment.status;
+                return Err(Refusal::Invalid(format!(
+                    "deployment {id} is {status}: only a running one can be paused"
+                )));
+            }
             DeploymentAction::Pause(pause) => self.pause(deployment, pause),
             DeploymentAction::Fail { description } => self.fail(deployment, description),
             DeploymentAction::SetHealth { healthy, unhealthy } => {

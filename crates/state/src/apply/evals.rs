@@ -9,10 +9,14 @@ use super::Write;
 use crate::{Change, Refusal};
 
 impl Write<'_> {
+    pub(super) fn random_bits(&mut self) -> u128 {
+        let [high, low] = self.entropy.each_mut().map(split_mix);
+        u128::from(high) << 64 | u128::from(low)
+    }
+
     /// A pending evaluation of `job`, not stored yet.
     pub(super) fn new_eval(&mut self, job: &Job, triggered_by: &str) -> Evaluation {
-        let [high, low] = self.entropy.each_mut().map(split_mix);
-        let id = EvalId::from_u128(u128::from(high) << 64 | u128::from(low));
+        let id = EvalId::from_u128(self.random_bits());
         self.applied.evals.push(id);
         let current = self.state.jobs().get(&JobKey::of(job));
         let job_modify_index = current.map_or(self.index, |record| record.current.index);

@@ -35,7 +35,7 @@ impl Write<'_> {
         }
         let needs_eval = !is_template(&job);
         match known {
-            Some(known) if compare(&known.spec, &job).is_empty() => {
+            Some(known) if compare(&known.spec, &job).is_empty() && !self.awaits_retry(&known) => {
                 self.applied.job_modify_index = known.index
             }
             _ => self.add_version(job, submission, tracked_versions),
@@ -129,6 +129,9 @@ impl Write<'_> {
         self.applied.job_modify_index = current.index;
         if let Some(count) = event.count {
             check_scaling_bounds(group, count)?;
+            if count != event.previous_count {
+                self.check_not_in_rollout(&current)?;
+            }
             if count > event.previous_count {
                 // A job that was scaled to zero is dead, so its namespace or pool may have been deleted.
                 self.check_scopes(&current.spec)?;
@@ -204,6 +207,7 @@ impl Write<'_> {
     /// Makes `spec` the newest version of its job, and lets go of versions beyond the number to keep.
     pub(super) fn add_version(&mut self, spec: Arc<Job>, submission: Submission, tracked: Option<usize>) {
         let key = JobKey::of(&spec);
+        self.leave_rollout(&key, spec.stop);
         let known = self.state.jobs().get(&key);
         let current = Arc::new(JobVersion {
             spec,
@@ -213,6 +217,7 @@ impl Write<'_> {
             submission: Arc::new(Submission { time: self.now, ..submission }),
             stable: false,
             tag: None,
+            held: false,
         });
         let mut job = JobRecord {
             earlier: known.iter().flat_map(|job| job.versions()).cloned().collect(),
@@ -227,6 +232,7 @@ impl Write<'_> {
             scaling_events: known.map_or_else(BTreeMap::new, |job| job.scaling_events.clone()),
             children: known.map(|job| job.children.clone()).unwrap_or_default(),
             ticked_until: self.ticked_until(known.map(Arc::as_ref), &current.spec),
+            part: known.and_then(|job| job.part.clone()),
             current,
         };
         job.follow_groups();
@@ -240,6 +246,7 @@ impl Write<'_> {
     }
 
     pub(super) fn remove_job(&mut self, key: &JobKey) {
+        self.leave_rollout(key, true);
         if let Some(job) = self.state.tables.jobs.remove(key, self.index) {
             self.note_job(Some(&job), None);
             job.versions().for_each(|version| self.retire(Arc::clone(version)));

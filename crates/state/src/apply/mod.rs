@@ -16,6 +16,8 @@ mod ledger;
 mod nodes;
 mod plans;
 mod preemption;
+mod regions;
+mod replicas;
 mod scopes;
 mod services;
 mod settings;
@@ -117,6 +119,7 @@ impl Write<'_> {
             }
             Op::Cluster(op) => self.apply_cluster(op),
             Op::Acl(op) => self.apply_acl(*op),
+            Op::Regions(op) => self.apply_regions(*op),
             Op::Collect(garbage) => {
                 self.collect(garbage);
                 Ok(())

@@ -73,6 +73,9 @@ impl Write<'_> {
             create_time: self.now,
             ..planned.clone()
         });
+        if deployment.status == DeploymentStatus::Initializing {
+            (deployment.status, deployment.status_description) = (planned.status, planned.status_description);
+        }
         for (name, wanted) in planned.task_groups {
             let (total, canaries) = (wanted.desired_total, wanted.desired_canaries);
             let group = deployment.task_groups.entry(name).or_insert(wanted);
@@ -81,10 +84,15 @@ impl Write<'_> {
         self.put_deployment(deployment);
     }
 
-    fn conclude(&mut self, update: DeploymentUpdate) {
+    pub(super) fn conclude(&mut self, mut update: DeploymentUpdate) {
         let Some(known) = self.state.deployments().get(&update.deployment) else { return };
         if !known.status.is_active() {
             return;
+        }
+        let waits = known.is_multiregion && known.status != DeploymentStatus::Blocked;
+        if waits && update.status == DeploymentStatus::Successful {
+            (update.status, update.description) =
+                (DeploymentStatus::Blocked, super::regions::BLOCKED.to_owned());
         }
         let deployment =
             Deployment { status: update.status, status_description: update.description, ..(**known).clone() };

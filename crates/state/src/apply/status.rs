@@ -41,7 +41,9 @@ impl Write<'_> {
 
     pub(super) fn refresh_status(&mut self, key: &JobKey) {
         let Some(job) = self.state.jobs().get(key) else { return };
-        let status = status_of(job, self.state.open_evals_of_job(key).next().is_some());
+        let has_work_due =
+            self.state.open_evals_of_job(key).next().is_some() || self.awaits_turn(&job.current);
+        let status = status_of(job, has_work_due);
         if status != job.status {
             let (index, now, version, was) = (self.index, self.now, job.current.clone(), job.status);
             self.count_child(&version, Some(was), Some(status));
@@ -61,7 +63,7 @@ fn count_of(summary: &mut GroupSummary, status: ClientStatus) -> &mut u32 {
     }
 }
 
-fn status_of(job: &JobRecord, has_open_evals: bool) -> JobStatus {
+fn status_of(job: &JobRecord, has_work_due: bool) -> JobStatus {
     let spec = &job.current.spec;
     if spec.stop {
         JobStatus::Dead
@@ -70,7 +72,7 @@ fn status_of(job: &JobRecord, has_open_evals: bool) -> JobStatus {
         || job.summary.values().any(GroupSummary::has_live_allocs)
     {
         JobStatus::Running
-    } else if has_open_evals {
+    } else if has_work_due {
         JobStatus::Pending
     } else {
         JobStatus::Dead

@@ -9,7 +9,7 @@ use yurta_model::api::RegisterRequest;
 use super::record::{Record, has_changed, modify_index};
 use super::register::{is_realized, read_back, register};
 use super::remote::{Place, Remote};
-use super::{arguments, facts, plan, refresh, rollout, wanted};
+use super::{arguments, facts, plan, refresh, regions, rollout, wanted};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::resource::{Change, Context, Failure, State};
 use crate::value::Value;
@@ -21,7 +21,7 @@ pub(super) async fn apply(context: &Context, change: Change) -> std::result::Res
     let record = Record::from_private(&change.private);
     if change.planned.is_null() {
         if change.prior["deregister_on_destroy"].is_true() {
-            context.unless_stopped(stop_prior(context, &change.prior, &record)).await??;
+            context.unless_stopped(stop_prior(context, &change.prior, &record, None)).await??;
         }
         return Ok(State::default());
     }
@@ -33,11 +33,17 @@ pub(super) async fn apply(context: &Context, change: Change) -> std::result::Res
     write.conclude(index).await
 }
 
-async fn stop_prior(context: &Context, prior: &Value, record: &Record) -> Result<()> {
-    let is_multiregion = record.live().is_some_and(|job| job["Multiregion"].is_object());
-    Remote::new(context, Place::of_state(prior))?
-        .stop(prior["purge_on_destroy"].is_true(), is_multiregion)
-        .await
+/// Stops the job in all of its regions, unless its `successor` is the same job with another home.
+async fn stop_prior(
+    context: &Context,
+    prior: &Value,
+    record: &Record,
+    successor: Option<&Place>,
+) -> Result<()> {
+    let place = Place::of_state(prior);
+    let lives_on = successor.is_some_and(|new| (&new.id, &new.namespace) == (&place.id, &place.namespace));
+    let is_multiregion = !lives_on && record.live().is_some_and(regions::spans);
+    Remote::new(context, place)?.stop(prior["purge_on_destroy"].is_true(), is_multiregion).await
 }
 
 /// Whether the job is still the one that the plan was made against. What an autoscaler owns may have moved on.
@@ -122,7 +128,7 @@ impl<'a> Write<'a> {
                 job.insert("Stop".to_owned(), true.into());
             });
             request.job_modify_index = register(self.context, &self.remote, &stopping).await?;
-        } else if is_there {
+        } else if is_there && !regions::spans(&self.job) {
             return Ok(request.job_modify_index);
         }
         register(self.context, &self.remote, &request).await
@@ -149,8 +155,13 @@ impl<'a> Write<'a> {
             facts::fill(results, job);
             self.after.baseline = Some(job.clone());
         }
+        let elsewhere =
+            tokio::time::timeout(READ_BACK_DEADLINE, regions::read_back(self.context, &self.job)).await;
+        self.after.elsewhere = elsewhere.unwrap_or_else(|_| Ok(Default::default()))?;
         if !prior.is_null() && !self.stays && planned["deregister_on_id_change"].is_true() {
-            self.context.unless_stopped(stop_prior(self.context, prior, &self.before)).await??;
+            self.context
+                .unless_stopped(stop_prior(self.context, prior, &self.before, Some(&self.remote.place)))
+                .await??;
         }
         let job = match written {
             Err(error) if planned["detach"].is_true() => {
@@ -164,8 +175,12 @@ impl<'a> Write<'a> {
                 job["Version"].as_u64().filter(|_| job["Type"] == "service" || job["Type"] == "system");
         } else {
             let limit = arguments::timeout(config, if prior.is_null() { "create" } else { "update" })?;
-            let outcome = self.context.unless_stopped(rollout::wait(&self.remote, &job, limit)).await?;
-            let deployment = outcome.map_err(|reason| {
+            let everywhere = futures::future::try_join(
+                rollout::wait(&self.remote, &job, limit),
+                regions::wait(self.context, &self.job, &self.after, limit),
+            );
+            let outcome = self.context.unless_stopped(everywhere).await?;
+            let (deployment, ()) = outcome.map_err(|reason| {
                 let detail = format!("The job was written, but {reason}\n\nThe change stays planned.");
                 Diagnostic::new(format!("The rollout of {} did not succeed", self.remote.place), detail)
             })?;

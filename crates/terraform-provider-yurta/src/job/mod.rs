@@ -12,6 +12,7 @@ mod jobspec;
 mod plan;
 mod record;
 mod refresh;
+mod regions;
 mod register;
 mod remote;
 mod rollout;

@@ -8,7 +8,7 @@ use super::record::{Record, modify_index};
 use super::register::is_realized;
 use super::remote::{Place, Remote, finds_change};
 use super::snapshot::{Snapshot, preserving};
-use super::{arguments, facts, wanted};
+use super::{arguments, facts, regions, wanted};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::resource::{Change, Context, State};
 use crate::schema::Presence;
@@ -79,7 +79,7 @@ pub(super) async fn plan(context: &Context, mut change: Change) -> Result<State>
             let answer = reply.insert(Remote::new(context, place.clone())?.plan(&job, overrides).await?);
             verdict = if finds_change(answer) { Verdict::Write } else { Verdict::Keep };
         }
-        if verdict == Verdict::Keep {
+        if verdict == Verdict::Keep && !regions::is_due(context, &change, &record, &reading.job).await? {
             return Ok(State { value: unwritten(context, &change, &record), private: change.private });
         }
     }
@@ -206,7 +206,7 @@ async fn effects_of_update(
     } else if lines.is_empty() && record.is_unsettled() {
         lines.push("job: already written, but its rollout has not been seen to succeed".to_owned());
     }
-    Some(lines)
+    regions::effects(lines, change, record, job, cluster)
 }
 
 /// For a job that is new in its place. The effects are known only if nothing runs there. So if something does by

@@ -1,5 +1,7 @@
 //! What the provider remembers of a job between runs, in Terraform's private state.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use yurta_model::Index;
@@ -27,6 +29,9 @@ pub(super) struct Record {
     pub watched: Option<u64>,
     /// From a plan to its apply: the index of the job that a new resource takes over, or 0 for none.
     pub takes_over: Option<Index>,
+    /// The same for each other region of a job that has several.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub elsewhere: BTreeMap<String, Record>,
 }
 
 /// The index that changes with each write to a job's spec.

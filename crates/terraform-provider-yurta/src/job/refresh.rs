@@ -6,7 +6,7 @@ use yurta_model::DeploymentStatus;
 use super::record::Record;
 use super::remote::{Place, Remote};
 use super::snapshot::without_reports;
-use super::{arguments, facts, rollout};
+use super::{arguments, facts, regions, rollout};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::resource::{Context, State};
 use crate::value::Value;
@@ -17,6 +17,7 @@ pub(super) async fn read(context: &Context, state: State) -> Result<State> {
     if let Some(live) = remote.get().await? {
         show(context, &mut value, &mut record, &live);
         check_deployment(context, &remote, &mut record, &live).await;
+        regions::refresh(context, &value, &mut record, &live).await?;
         value.set("allocation_ids", remote.allocation_ids(&value).await?);
     } else if outlives_collection(&value, &mut record) {
         if value["status"].text() != "dead" {

@@ -119,6 +119,8 @@ impl Remote {
         let options = DeregisterOptions { purge, global, ..DeregisterOptions::default() };
         let Err(error) = self.client.deregister_job(&self.place.id, &options).await else { return Ok(()) };
         match self.get().await {
+            // It may have stopped here and not in another region.
+            Ok(Some(_)) if global => Err(self.failed("stop", "submit-job", &error)),
             Ok(None) => Ok(()),
             Ok(Some(job)) if !purge && job["Stop"] == true => Ok(()),
             _ => Err(self.failed("stop", "submit-job", &error)),

@@ -8,6 +8,7 @@ use yurta_model::api::ValidateRequest;
 use super::arguments;
 use super::jobspec::{Jobspec, Reading, Seed};
 use super::record::Record;
+use super::regions::at_home;
 use super::remote::Remote;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::resource::{Change, Context};
@@ -16,21 +17,23 @@ use crate::resource::{Change, Context};
 pub(super) async fn as_before(context: &Context, change: &Change, record: &Record) -> Result<Reading> {
     let jobspec = arguments::jobspec(&change.config);
     let is_unedited = !jobspec.allow_fs && jobspec == arguments::jobspec(&change.prior);
-    match (jobspec.read(record.seed), &record.applied) {
+    let reading = match (jobspec.read(record.seed), &record.applied) {
         (Ok(reading), _) => Ok(reading),
         // The server read it then, and would draw other random values now.
         (Err(_), Some(applied)) if is_unedited => Ok(Reading { job: applied.clone(), ..Reading::default() }),
         (Err(mistakes), _) => ask_server(context, &jobspec, mistakes).await,
-    }
+    }?;
+    Ok(Reading { job: at_home(reading.job, &change.prior), ..reading })
 }
 
 /// Reads the configured jobspec with other random values.
 pub(super) async fn with_seed(context: &Context, change: &Change, seed: Seed) -> Result<Json> {
     let jobspec = arguments::jobspec(&change.config);
-    match jobspec.read(seed) {
-        Ok(reading) => Ok(reading.job),
-        Err(mistakes) => Ok(ask_server(context, &jobspec, mistakes).await?.job),
-    }
+    let reading = match jobspec.read(seed) {
+        Ok(reading) => reading,
+        Err(mistakes) => ask_server(context, &jobspec, mistakes).await?,
+    };
+    Ok(at_home(reading.job, &change.prior))
 }
 
 /// What our parser takes for a mistake may be syntax that a newer server knows.

@@ -1,6 +1,7 @@
 //! The provider under `terraform` and `tofu`, which must be on the `PATH`:
 //! `cargo test --workspace --test interop`. The agent is the `yurta` that this builds beside the provider.
 
+mod regions;
 mod rig;
 
 use serde_json::json;

@@ -12,6 +12,10 @@ const PROVIDER: &str = env!("CARGO_BIN_EXE_terraform-provider-yurta");
 pub(crate) const VERSIONS: &str =
     "terraform {\n required_providers {\n nomad = { source = \"yurta/yurta\" }\n }\n}\n";
 
+pub(crate) fn agent() -> AgentBuilder {
+    AgentBuilder::new(Path::new(PROVIDER).with_file_name("yurta"))
+}
+
 pub(crate) struct Rig {
     pub(crate) agent: Agent,
     /// The token that Terraform uses.
@@ -23,10 +27,14 @@ pub(crate) struct Rig {
 impl Rig {
     /// Starts an agent, writes `files`, installs the provider and runs `program init`.
     pub(crate) fn new(program: &'static str, files: &[(&str, &str)]) -> Self {
-        let yurta = Path::new(PROVIDER).with_file_name("yurta");
-        let mut agent = AgentBuilder::new(yurta).config("acl { enabled = true }").start();
+        let mut agent = self::agent().config("acl { enabled = true }").start();
         agent.api.token = text(&agent.api.put("/v1/acl/bootstrap", &json!({}))["SecretID"]).to_owned();
         agent.wait_for_node();
+        Self::around(agent, program, files)
+    }
+
+    /// The same with an agent that runs already.
+    pub(crate) fn around(agent: Agent, program: &'static str, files: &[(&str, &str)]) -> Self {
         let folder = tempfile::tempdir().expect("a temporary folder");
         let rig = Self { token: agent.api.token.clone(), agent, program, folder };
         files.iter().for_each(|(name, content)| rig.write(name, content));

@@ -7,7 +7,7 @@ use yurta_client::{ALL_NAMESPACES, Client};
 use crate::console::finish;
 use crate::error::{Error, Exit, Result};
 use crate::flags::{Detail, Format, Listing, note_next_page, typed};
-use crate::{lookup, render};
+use crate::{lookup, regions, render};
 
 #[derive(Debug, Default, clap::Args)]
 pub(crate) struct Status {
@@ -49,9 +49,14 @@ impl Status {
             children.retain(|child| child.parent_id == id);
             render::job::children(&job.spec, &client.job_summary(&id).await?, &children)
         } else {
-            render::job::activity(typed(self.activity(client, id).await?)?, self.evals || view.verbose, &view)
+            render::job::activity(
+                typed(self.activity(client.clone(), id).await?)?,
+                self.evals || view.verbose,
+                &view,
+            )
         };
-        finish(format_args!("{facts}\n\n{rest}"))
+        let regions = regions::overview(&client, &job.spec, &view).await.map(|table| format!("{table}\n\n"));
+        finish(format_args!("{facts}\n\n{}{rest}", regions.unwrap_or_default()))
     }
 
     async fn list(&self, client: &Client) -> Exit {

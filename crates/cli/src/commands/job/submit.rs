@@ -14,7 +14,7 @@ use crate::error::{Error, Exit, Result};
 use crate::flags::{Detail, Format, Session};
 use crate::monitor::{Follow, note_warnings};
 use crate::render::diff::DiffStyle;
-use crate::{JobFile, JobFileArgs, exit, render};
+use crate::{JobFile, JobFileArgs, exit, regions, render};
 
 #[derive(Debug, clap::Args)]
 struct Source {
@@ -135,6 +135,8 @@ impl Run {
         }
         check(&file)?;
         let client = client_for(&job, &session.client);
+        let (first_region, id) =
+            (job.rollout_regions().into_iter().next(), job.id.clone().unwrap_or_default());
         let request = RegisterRequest {
             job: Some(job),
             submission: Some(file.source),
@@ -147,6 +149,15 @@ impl Run {
             ..RegisterRequest::default()
         };
         let reply = self.values.ask(client.register_job(&request)).await?;
+        if let Some(region) = first_region {
+            // The reply's forecast and evaluation are those of one region only.
+            note_warnings(&reply.warnings);
+            say("Job registration successful")?;
+            return match self.follow.detach {
+                true => self.follow.rollout(&client, reply.eval_id).await,
+                false => regions::follow(&client.in_region(region), &id, &self.follow.detail.view()).await,
+            };
+        }
         if let Some(text) = reply.yurta.as_ref().map(render::effects::forecast) {
             // Scripts read the output of -detach, so it stays as Nomad's.
             if self.follow.detach { note(text) } else { say(text)? }
@@ -194,11 +205,30 @@ impl Plan {
         let (file, job) = self.source.load(session).await?;
         check(&file)?;
         let client = client_for(&job, &session.client);
-        let mut plan = self.ask(&client, job).await?;
+        let regions = job.rollout_regions();
+        if regions.is_empty() {
+            let plan = self.ask(&client, job).await?;
+            return self.show(plan, &session.config.region, session);
+        }
+        // All are asked first, so that a plan is never shown in part.
+        let plans = regions.iter().map(|region| {
+            let (client, job, this) = (client.in_region(region), job.clone(), &self);
+            async move { this.ask(&client, job).await }
+        });
+        let (plans, mut codes) = (futures::future::try_join_all(plans).await?, Vec::new());
+        for (region, plan) in regions.into_iter().zip(plans) {
+            say(format_args!("{}Region: {region:?}", if codes.is_empty() { "" } else { "\n" }))?;
+            codes.push(self.show(plan, &Some(region), session)?);
+        }
+        let gravest = [exit::PLAN_CHANGES, exit::PLAN_IN_PLACE].into_iter().find(|code| codes.contains(code));
+        Ok(gravest.unwrap_or(exit::SUCCESS))
+    }
+
+    fn show(&self, mut plan: PlanReply, region: &Option<String>, session: &Session) -> Exit {
         let code = exit_code(&plan, self.detailed_exitcode);
         plan.diff = plan.diff.filter(|_| self.diff.unwrap_or(true));
         let style = DiffStyle { verbose: self.detail.verbose, coloured: session.colours.suit(&stdout()) };
-        say(render::plan::describe(&plan, &self.run_with(session), style, &self.detail.view()))?;
+        say(render::plan::describe(&plan, &self.run_with(region, session), style, &self.detail.view()))?;
         Ok(code)
     }
 
@@ -222,9 +252,9 @@ impl Plan {
     }
 
     /// The arguments with which `job run` submits what was planned.
-    fn run_with(&self, session: &Session) -> String {
+    fn run_with(&self, region: &Option<String>, session: &Session) -> String {
         let flags = [
-            ("region", &session.config.region),
+            ("region", region),
             ("namespace", &session.config.namespace),
             ("vault-namespace", &self.source.vault_namespace),
         ];

@@ -40,20 +40,34 @@ async fn begin(call: &Call) -> Result<(Request, Arc<AuthMethod>)> {
     Ok((request, Arc::clone(method)))
 }
 
+/// Only the authoritative region makes global tokens, so it must see the whole of such a login.
+fn is_for_authority(call: &Call, method: &AuthMethod) -> Result<bool> {
+    Ok(method.token_locality == "global" && !call.server()?.is_authoritative())
+}
+
 pub(crate) async fn with_jwt(call: Call) -> Reply {
     let (request, method) = begin(&call).await?;
+    if is_for_authority(&call, &method)? {
+        return call.pass_to_authority().await;
+    }
     let attributes = call.api.logins.with_jwt(&method, &request.login_token.0).await?;
     issue(&call, &method, &attributes).await
 }
 
 pub(crate) async fn auth_url(call: Call) -> Reply {
     let (request, method) = begin(&call).await?;
+    if is_for_authority(&call, &method)? {
+        return call.pass_to_authority().await;
+    }
     let url = call.api.logins.begin(&method, &request.client_nonce.0, &request.redirect_uri).await?;
     call.written(method.modify_index, &json!({"AuthURL": url}))
 }
 
 pub(crate) async fn complete(call: Call) -> Reply {
     let (Request { client_nonce, redirect_uri, state, code, .. }, method) = begin(&call).await?;
+    if is_for_authority(&call, &method)? {
+        return call.pass_to_authority().await;
+    }
     let callback = Callback {
         client_nonce: &client_nonce.0,
         redirect_uri: &redirect_uri,

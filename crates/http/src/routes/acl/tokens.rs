@@ -105,6 +105,9 @@ pub(crate) async fn put(call: Call) -> Reply {
     let token: AclToken = call.body().await?;
     let mismatch = |_| ApiError::invalid("AccessorID in the body does not match the one in the path");
     let accessor = call.agreed("AccessorID", token.accessor_id.clone()).map_err(mismatch)?;
+    if is_for_authority(&call, &accessor, token.global)? {
+        return call.pass_to_authority().await;
+    }
     if accessor.is_empty() {
         check_new(&call, &token)?;
         let token = create(&call, token).await?;
@@ -118,6 +121,13 @@ pub(crate) async fn put(call: Call) -> Reply {
     }
     let token = AclToken { accessor_id: accessor.clone(), secret_id: Secret::default(), ..token };
     super::write(&call, AclOp::UpdateToken(token), |acl| find(acl, &accessor)).await
+}
+
+/// Whether a write is about a global token, and this region has only copies of those.
+fn is_for_authority(call: &Call, accessor: &str, says_global: bool) -> Result<bool> {
+    let server = call.server()?;
+    let is_global = server.snapshot().acl().tokens.get(accessor).map_or(says_global, |known| known.global);
+    Ok(is_global && !server.is_authoritative())
 }
 
 fn check_new(call: &Call, token: &AclToken) -> Result<()> {
@@ -153,6 +163,9 @@ pub(super) async fn create(call: &Call, token: AclToken) -> Result<AclToken> {
 }
 
 pub(crate) async fn delete(call: Call) -> Reply {
+    if is_for_authority(&call, call.name(), false)? {
+        return call.pass_to_authority().await;
+    }
     let missing =
         |_| ApiError::invalid("Cannot delete nonexistent tokens: there is no token with that accessor");
     let accessor = find(call.server()?.snapshot().acl(), call.name()).map_err(missing)?.accessor_id;

@@ -1,36 +1,22 @@
 //! What a job must pass to be stored. Validating, planning and registering all decide it here.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use axum::http::StatusCode;
-use yurta_config::{AgentConfig, IdentityConfig};
-use yurta_job::{Context, Duration, Identity, Job, JobDraft, Unsupported, unsupported};
-use yurta_model::NamespaceCapabilities;
+use yurta_config::AgentConfig;
+use yurta_job::{Job, JobDraft, Unsupported, unsupported};
+use yurta_server::admission::{CLOSED, context, forbidden};
 use yurta_state::State;
 
 use crate::call::{Call, given};
 use crate::error::{ApiError, Result};
-use crate::router::check_region;
 
-/// The region of a job that names none, which stands for that of whichever agent is asked.
-const ANY_REGION: &str = "global";
-
-/// The job of a request, put in its namespace and region. The query wins over the fields beside the job,
-/// which win over the job's own.
-pub(super) fn locate(
-    call: &Call,
-    draft: Option<JobDraft>,
-    namespace: String,
-    region: String,
-) -> Result<JobDraft> {
+/// The job of a request, put in its namespace and this region. The query wins over the field beside the job,
+/// which wins over the job's own.
+pub(super) fn locate(call: &Call, draft: Option<JobDraft>, namespace: String) -> Result<JobDraft> {
     let mut draft = draft.ok_or_else(|| ApiError::invalid("Job must be specified: send {\"Job\": {...}}"))?;
     call.check_same("Job ID", draft.id.as_ref())?;
     let asked = |name| call.query.text(name).map(str::to_owned);
     draft.namespace = asked("namespace").or(given(namespace)).or(draft.namespace.and_then(given));
-    let in_job = draft.region.and_then(given).filter(|region| region != ANY_REGION);
-    let own = &call.config().region;
-    check_region(own, asked("region").or(given(region)).or(in_job).as_deref())?;
-    draft.region = Some(own.clone());
+    draft.region = Some(call.config().region.clone());
     // A job has the identity, variables and policies of its parent, so only the server may give it one.
     draft.parent_id = None;
     draft.dispatch_idempotency_token = None;
@@ -97,8 +83,7 @@ pub(super) fn refuse(errors: Vec<String>) -> ApiError {
 pub(super) fn check_open(call: &Call) -> Result<()> {
     let is_exempt = call.caller.token().is_some() && call.permissions().is_management();
     if call.server()?.snapshot().scheduler_settings().reject_job_registration && !is_exempt {
-        let reason = "job registration and scaling are disabled by the scheduler's `reject_job_registration`";
-        return Err(ApiError::new(StatusCode::FORBIDDEN, reason));
+        return Err(ApiError::new(StatusCode::FORBIDDEN, CLOSED));
     }
     Ok(())
 }
@@ -112,76 +97,4 @@ pub(super) fn eval_priority(config: &AgentConfig, priority: i32) -> Result<Optio
         )));
     }
     Ok(Some(priority).filter(|priority| *priority > 0))
-}
-
-fn context(config: &AgentConfig) -> Context {
-    let priority = |priority: i64| priority.try_into().unwrap_or(i32::MAX);
-    let (server, consul, vault) = (&config.server, &config.consul, &config.vault);
-    Context {
-        region: config.region.clone(),
-        default_priority: priority(server.job_default_priority),
-        max_priority: priority(server.job_max_priority),
-        max_count: server.job_max_count,
-        vault_identities: vault
-            .all()
-            .flat_map(|it| identities(&it.name, it.default_identity.as_ref()))
-            .collect(),
-        consul_service_identities: consul
-            .iter()
-            .flat_map(|it| identities(&it.name, it.service_identity.as_ref()))
-            .collect(),
-        consul_task_identities: consul
-            .iter()
-            .flat_map(|it| identities(&it.name, it.task_identity.as_ref()))
-            .collect(),
-    }
-}
-
-fn identities(cluster: &str, pattern: Option<&IdentityConfig>) -> BTreeMap<String, Identity> {
-    let identity = |pattern: &IdentityConfig| Identity {
-        audience: pattern.aud.clone(),
-        env: pattern.env,
-        file: pattern.file,
-        ttl: Duration::from_nanos(pattern.ttl.unwrap_or_default().as_nanos().try_into().unwrap_or(i64::MAX)),
-        ..Identity::default()
-    };
-    pattern.map(|pattern| (cluster.to_owned(), identity(pattern))).into_iter().collect()
-}
-
-/// Each driver and network mode that the job uses and its namespace does not allow.
-pub(super) fn forbidden(state: &State, job: &Job) -> Vec<String> {
-    let namespace = state.namespaces().get(&job.namespace);
-    let Some(allowed) = namespace.and_then(|namespace| namespace.capabilities.as_ref()) else {
-        return Vec::new();
-    };
-    let NamespaceCapabilities {
-        enabled_task_drivers,
-        disabled_task_drivers,
-        enabled_network_modes,
-        disabled_network_modes,
-    } = allowed;
-    let groups = job.task_groups.iter();
-    let drivers = groups.clone().flat_map(|group| &group.tasks).map(|task| task.driver.as_str());
-    let networks = groups.flat_map(|group| &group.networks);
-    let modes = networks.map(|network| if network.is_host() { "host" } else { network.mode.as_str() });
-    let drivers =
-        outside(drivers, enabled_task_drivers, disabled_task_drivers).map(|name| ("task driver", name));
-    let modes =
-        outside(modes, enabled_network_modes, disabled_network_modes).map(|name| ("network mode", name));
-    let explain = |(noun, name)| {
-        let namespace = &job.namespace;
-        format!("used {noun} {name:?} is not allowed in namespace {namespace:?}: see its `capabilities`")
-    };
-    drivers.chain(modes).map(explain).collect()
-}
-
-fn outside<'a>(
-    used: impl Iterator<Item = &'a str>,
-    enabled: &[String],
-    disabled: &[String],
-) -> impl Iterator<Item = &'a str> {
-    let lists = |list: &[String], name: &str| list.iter().any(|listed| listed == name);
-    let used: BTreeSet<_> = used.collect();
-    used.into_iter()
-        .filter(move |name| lists(disabled, name) || !(enabled.is_empty() || lists(enabled, name)))
 }

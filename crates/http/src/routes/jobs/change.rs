@@ -8,7 +8,7 @@ use yurta_model::api::{
 };
 use yurta_state::Op;
 
-use super::{admission, find, permit, reply_to_write};
+use super::{admission, find, multiregion, permit, reply_to_write};
 use crate::call::{Call, Reply};
 use crate::error::{ApiError, Result};
 
@@ -17,20 +17,25 @@ const MAX_TAG_DESCRIPTION_BYTES: usize = 1000;
 
 pub(crate) async fn stop(call: Call) -> Reply {
     let query = &call.query;
-    // A job lives in one region, so stopping it there stops it everywhere.
-    query.flag("global")?;
     if query.flag("purge")? {
         call.require_in(query.namespace(), Namespace::PurgeJob)?;
     }
-    let op = Op::StopJob {
-        job: call.job_key(),
-        purge: query.flag("purge")?,
-        no_shutdown_delay: query.flag("no_shutdown_delay")?,
-        eval_priority: admission::eval_priority(call.config(), query.number("eval_priority")?.unwrap_or(0))?,
-        accessor: call.accessor(),
-    };
-    find(&call.server()?.snapshot(), &call.job_key())?;
-    reply_to_write(&call, &call.write(op).await?, String::new())
+    let (job, no_shutdown_delay) = (call.job_key(), query.flag("no_shutdown_delay")?);
+    let eval_priority = admission::eval_priority(call.config(), query.number("eval_priority")?.unwrap_or(0))?;
+    let (is_global, spec) =
+        (query.flag("global")?, find(&call.server()?.snapshot(), &job)?.current.spec.clone());
+    let failures = if is_global { multiregion::stop_elsewhere(&call, &spec).await? } else { Vec::new() };
+    // This region's copy is what says where else the job is, so it stays until the others have stopped.
+    let purge = query.flag("purge")? && failures.is_empty();
+    let op = Op::StopJob { job, purge, no_shutdown_delay, eval_priority, accessor: call.accessor() };
+    let applied = call.write(op).await?;
+    if !failures.is_empty() {
+        let failures = failures.join("\n");
+        return Err(ApiError::unavailable(format_args!(
+            "the job is stopped except in these regions, so stop it again once they can answer:\n{failures}"
+        )));
+    }
+    reply_to_write(&call, &applied, String::new())
 }
 
 pub(crate) async fn revert(call: Call) -> Reply {
@@ -41,7 +46,7 @@ pub(crate) async fn revert(call: Call) -> Reply {
     let mut warnings = String::new();
     // The namespace may have been narrowed since the version was admitted.
     if let Some(target) = find(&state, &job)?.version(version) {
-        let errors = admission::forbidden(&state, &target.spec);
+        let errors = yurta_server::admission::forbidden(&state, &target.spec);
         if !errors.is_empty() {
             return Err(admission::refuse(errors));
         }

@@ -5,6 +5,7 @@ mod admission;
 pub(super) mod change;
 mod effects;
 pub(super) mod launch;
+mod multiregion;
 mod permit;
 pub(super) mod read;
 pub(super) mod scale;

@@ -13,7 +13,7 @@ use yurta_state::{Op, Registration};
 
 use super::admission::{self, Verdict};
 use super::effects::{Telling, meta_warning};
-use super::write_reply;
+use super::{multiregion, write_reply};
 use crate::call::{Call, Reply};
 use crate::error::{ApiError, Result};
 
@@ -51,7 +51,10 @@ async fn judge(call: &Call, draft: JobDraft) -> Result<Verdict> {
 
 pub(crate) async fn validate(call: Call) -> Reply {
     let request: ValidateRequest = call.body().await?;
-    let draft = admission::locate(&call, request.job, String::new(), String::new())?;
+    if let Some(region) = multiregion::elsewhere(&call, request.job.as_ref(), "") {
+        return call.pass_to(&region).await;
+    }
+    let draft = admission::locate(&call, request.job, String::new())?;
     let Verdict { job, warnings } = judge(&call, draft).await?;
     let validation_errors = job.err().unwrap_or_default();
     call.json(&ValidateReply {
@@ -69,9 +72,13 @@ pub(crate) async fn validate(call: Call) -> Reply {
 pub(crate) async fn register(call: Call) -> Reply {
     let request: RegisterRequest = call.body().await?;
     let config = call.config();
-    let draft = admission::locate(&call, request.job, request.namespace, request.region)?;
+    if let Some(region) = multiregion::elsewhere(&call, request.job.as_ref(), &request.region) {
+        return call.pass_to(&region).await;
+    }
+    let draft = admission::locate(&call, request.job, request.namespace)?;
     admission::check_open(&call)?;
     let eval_priority = admission::eval_priority(config, request.eval_priority)?;
+    let for_all_regions = multiregion::draft_to_send(&draft)?;
     let Verdict { job, mut warnings } = judge(&call, draft).await?;
     let source = request.submission.and_then(|source| keep_source(&config.server, source, &mut warnings));
     let registration = Registration {
@@ -90,7 +97,11 @@ pub(crate) async fn register(call: Call) -> Reply {
         job: Arc::clone(&registration.job),
         ..registration
     };
-    let applied = call.write(Op::RegisterJob(registration.into())).await?;
+    warnings.extend(multiregion::copy_warning(&registration.job, for_all_regions.is_some()));
+    let applied = match for_all_regions {
+        Some(draft) => multiregion::roll_out(&call, draft, registration).await?,
+        None => call.write(Op::RegisterJob(registration.into())).await?,
+    };
     // The job is stored by now, so a forecast that fails, or that another write has overtaken, is only left out.
     let stored = call.server().ok().and_then(|it| Some(it.snapshot().jobs().get(&key)?.current.version));
     let known = state.jobs().get(&key).map(|job| job.current.version);
@@ -120,7 +131,10 @@ fn keep_source(config: &ServerConfig, source: JobSource, warnings: &mut Vec<Stri
 
 pub(crate) async fn plan(call: Call) -> Reply {
     let request: PlanRequest = call.body().await?;
-    let draft = admission::locate(&call, request.job, request.namespace, request.region)?;
+    if let Some(region) = multiregion::elsewhere(&call, request.job.as_ref(), &request.region) {
+        return call.pass_to(&region).await;
+    }
+    let draft = admission::locate(&call, request.job, request.namespace)?;
     let Verdict { job, mut warnings } = judge(&call, draft).await?;
     let registration = Registration {
         job: job.map_err(admission::refuse)?.into(),

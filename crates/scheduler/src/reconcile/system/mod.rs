@@ -55,6 +55,7 @@ impl<'a> Sweep<'a> {
         by_group: &BTreeMap<&'a str, Vec<&'a Allocation>>,
         known: Option<&Deployment>,
         opening: Option<Deployment>,
+        is_held: bool,
     ) -> Intent<'a> {
         let job = &self.version.spec;
         let allocs = |group: &TaskGroup| by_group.get(group.name.as_str()).map_or(&[][..], Vec::as_slice);
@@ -70,7 +71,8 @@ impl<'a> Sweep<'a> {
             groups.iter().map(|(group, rules)| self.survey(group, rules, allocs(group))).collect();
         let (mut deployment, mut rolled_out) = (known.cloned().or(opening), true);
         for ((group, rules), survey) in groups.iter().zip(surveys) {
-            let gate = Gate::new(group, deployment.as_ref(), known.is_none());
+            let gate =
+                if is_held { Gate::shut() } else { Gate::new(group, deployment.as_ref(), known.is_none()) };
             let goal = self.step(group, rules, gate, survey);
             rolled_out &= goal.is_reached || gate.phase == Phase::Free;
             let rollout =

@@ -1,0 +1,178 @@
+//! Rollouts over several regions: their steps, and a region's part while it waits for its turn.
+
+use yurta_job::MultiregionStrategy;
+use yurta_model::RolloutId;
+use yurta_state::{Order, RegionOp, Rollout, Stage, Standing};
+
+use super::*;
+use crate::regions;
+
+const LETTERS: [(char, Standing); 7] = [
+    ('u', Standing::Unregistered),
+    ('x', Standing::Refused),
+    ('p', Standing::Pending),
+    ('r', Standing::Running),
+    ('b', Standing::Blocked),
+    ('s', Standing::Successful),
+    ('f', Standing::Failed),
+];
+
+fn rollout(standings: &str, max_parallel: u32, on_failure: &str) -> Rollout {
+    let standing = |letter| LETTERS.iter().find(|(known, _)| *known == letter).unwrap().1;
+    let regions = standings.chars().map(|letter| Stage { standing: standing(letter), ..Stage::default() });
+    let strategy = MultiregionStrategy { max_parallel, on_failure: on_failure.into() };
+    Rollout { strategy, regions: regions.collect(), ..Rollout::default() }
+}
+
+/// The first letter of each region's order, or a dash.
+fn orders(rollout: &Rollout) -> String {
+    let regions::Step::Give(orders) = regions::next_step(rollout) else { return "end".into() };
+    let of = |place| orders.iter().find(|(to, _)| *to == place).map(|(_, order)| format!("{order:?}"));
+    (0..rollout.regions.len()).map(|place| of(place).map_or('-', |word| word.as_bytes()[0].into())).collect()
+}
+
+#[test]
+fn regions_are_registered_then_started_in_order_then_unblocked() {
+    for (standings, max_parallel, expected) in [
+        ("upu", 1, "R-R"),
+        ("ppp", 0, "SSS"),
+        ("ppp", 2, "SS-"),
+        ("rpp", 1, "---"),
+        ("brp", 2, "--S"),
+        ("spp", 1, "-S-"),
+        ("bbr", 1, "---"),
+        ("bsb", 1, "U-U"),
+        ("sss", 1, "end"),
+    ] {
+        assert_eq!(orders(&rollout(standings, max_parallel, "")), expected, "{standings}");
+    }
+}
+
+#[test]
+fn a_failure_spreads_as_on_failure_says() {
+    for (standings, on_failure, expected) in [
+        ("bfp", "", "--F"),
+        ("bff", "", "end"),
+        ("rfb", "", "--F"),
+        ("bfp", "fail_all", "F-F"),
+        ("sff", "fail_all", "end"),
+        ("bfp", "fail_local", "--S"),
+        ("bfb", "fail_local", "end"),
+        ("pxu", "fail_local", "F-F"),
+        ("fup", "fail_local", "-FF"),
+    ] {
+        assert_eq!(orders(&rollout(standings, 1, on_failure)), expected, "{standings} {on_failure}");
+    }
+}
+
+/// Orders and answers get lost, regions fail or refuse at any time, and the leader knows only what it has heard.
+#[test]
+fn any_rollout_ends_and_keeps_its_promises_over_a_lossy_network() {
+    use Standing::*;
+    for seed in 0..2000 {
+        let mut rng = StdRng::seed_from_u64(seed);
+        let (most, mode) = (rng.random_range(1..4), ["", "fail_all", "fail_local"][seed as usize % 3]);
+        let (mut known, mut truth) = (rollout("uuuu", most, mode), [Unregistered; 4]);
+        let ended = (0..2000).any(|_| {
+            let regions::Step::Give(orders) = regions::next_step(&known) else { return true };
+            for (place, order) in orders {
+                truth[place] = match (truth[place], order) {
+                    (same, _) if rng.random_bool(0.3) => same,
+                    (Unregistered, Order::Register) if rng.random_bool(0.95) => Pending,
+                    (Unregistered, _) => Refused,
+                    (Pending, Order::Start) => {
+                        assert!(!truth.contains(&Unregistered) && !truth.contains(&Refused), "seed {seed}");
+                        Running
+                    }
+                    (Blocked, Order::Unblock) => {
+                        assert!(truth.iter().all(|it| matches!(it, Blocked | Successful)), "seed {seed}");
+                        Successful
+                    }
+                    (Pending | Running | Blocked, Order::Fail(_)) => Failed,
+                    (same, _) => same,
+                };
+            }
+            assert!(truth.iter().filter(|it| **it == Running).count() <= most as usize, "seed {seed}");
+            let (moves, heard) = (rng.random_range(0..4), rng.random_range(0..4));
+            if truth[moves] == Running {
+                truth[moves] = if rng.random_bool(0.15) { Failed } else { Blocked };
+            }
+            known.regions[heard].standing = truth[heard];
+            false
+        });
+        assert!(ended && !truth.contains(&Pending) && !truth.contains(&Running), "seed {seed}: {truth:?}");
+        assert!(
+            truth.contains(&Failed) || truth.contains(&Refused) || truth == [Successful; 4],
+            "seed {seed}"
+        );
+    }
+}
+
+impl Cluster {
+    fn register_part(&mut self, number: u128, job: &Job) {
+        let registration = Registration { job: job.clone().into(), ..Registration::default() };
+        let (rollout, begun) = (RolloutId::from_u128(number), self.now);
+        self.write(Op::Regions(RegionOp::Register { rollout, begun, registration }.into()));
+        self.settle();
+    }
+
+    fn start_part(&mut self, number: u128) {
+        self.write(Op::Regions(RegionOp::Start { job: key(), rollout: RolloutId::from_u128(number) }.into()));
+        self.settle();
+    }
+}
+
+#[test]
+fn a_part_changes_nothing_until_its_turn_and_then_waits_to_be_unblocked() {
+    let mut cluster = Cluster::running(3, &service(3));
+    cluster.register_part(1, &service(1).release("v2").with(|group| group.name = "other".into()));
+    assert_eq!(cluster.deployment().status, DeploymentStatus::Pending);
+    cluster.take_down(cluster.live()[0].node_id);
+    cluster.settle();
+    assert_eq!(cluster.layout(), [(0, 0), (1, 0), (2, 0)], "what was lost comes back as it was");
+
+    cluster.start_part(1);
+    assert_eq!((cluster.layout(), cluster.deployment().status), (vec![(0, 1)], DeploymentStatus::Blocked));
+    let is_stable = |cluster: &Cluster| cluster.state.jobs().get(&key()).unwrap().current.stable;
+    assert!(!is_stable(&cluster));
+    cluster.act(DeploymentAction::Unblock);
+    assert!(is_stable(&cluster));
+}
+
+#[test]
+fn a_part_has_its_canaries() {
+    let job = service(2).rolling(|update| update.canary = 1);
+    let mut cluster = Cluster::running(2, &job);
+    cluster.register_part(1, &job.release("v2"));
+    cluster.start_part(1);
+    assert_eq!(cluster.layout(), [(0, 0), (0, 1), (1, 0)]);
+    assert_eq!(cluster.deployment().status, DeploymentStatus::Running);
+}
+
+#[test]
+fn batch_and_system_work_waits_for_its_turn_too() {
+    let system = Job { kind: JobKind::System, ..service(1) }.with(|group| group.reschedule_policy = None);
+    for job in [batch(1), system] {
+        let mut cluster = Cluster::of([node(1)]);
+        cluster.register_part(1, &job);
+        assert_eq!(cluster.layout(), []);
+        cluster.start_part(1);
+        assert_eq!(
+            (cluster.layout(), cluster.deployment().status),
+            (vec![(0, 0)], DeploymentStatus::Blocked)
+        );
+    }
+}
+
+#[test]
+fn a_part_that_failed_before_its_turn_never_runs_and_can_be_tried_again() {
+    let mut cluster = Cluster::of([node(1)]);
+    cluster.register_part(1, &batch(1));
+    cluster.act(DeploymentAction::Fail { description: String::new() });
+    cluster.start_part(1);
+    assert_eq!(cluster.layout(), []);
+    cluster.register_part(2, &batch(1));
+    cluster.register_part(3, &batch(1));
+    cluster.start_part(3);
+    assert_eq!(cluster.layout(), [(0, 1)], "the second try was taken over, and made no further version");
+}

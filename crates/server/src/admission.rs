@@ -1,0 +1,85 @@
+//! What a region's configuration and namespaces ask of a job, whether a user or another region submits it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use yurta_config::{AgentConfig, IdentityConfig};
+use yurta_job::{Context, Duration, Identity, Job};
+use yurta_model::NamespaceCapabilities;
+use yurta_state::State;
+
+/// Why a job is refused while the operator has closed the cluster to new work.
+pub const CLOSED: &str =
+    "job registration and scaling are disabled by the scheduler's `reject_job_registration`";
+
+/// The settings of this agent that bear on a job.
+pub fn context(config: &AgentConfig) -> Context {
+    let priority = |priority: i64| priority.try_into().unwrap_or(i32::MAX);
+    let (server, consul, vault) = (&config.server, &config.consul, &config.vault);
+    Context {
+        region: config.region.clone(),
+        default_priority: priority(server.job_default_priority),
+        max_priority: priority(server.job_max_priority),
+        max_count: server.job_max_count,
+        vault_identities: vault
+            .all()
+            .flat_map(|it| identities(&it.name, it.default_identity.as_ref()))
+            .collect(),
+        consul_service_identities: consul
+            .iter()
+            .flat_map(|it| identities(&it.name, it.service_identity.as_ref()))
+            .collect(),
+        consul_task_identities: consul
+            .iter()
+            .flat_map(|it| identities(&it.name, it.task_identity.as_ref()))
+            .collect(),
+    }
+}
+
+fn identities(cluster: &str, pattern: Option<&IdentityConfig>) -> BTreeMap<String, Identity> {
+    let identity = |pattern: &IdentityConfig| Identity {
+        audience: pattern.aud.clone(),
+        env: pattern.env,
+        file: pattern.file,
+        ttl: Duration::from_nanos(pattern.ttl.unwrap_or_default().as_nanos().try_into().unwrap_or(i64::MAX)),
+        ..Identity::default()
+    };
+    pattern.map(|pattern| (cluster.to_owned(), identity(pattern))).into_iter().collect()
+}
+
+/// Each driver and network mode that the job uses and its namespace does not allow.
+pub fn forbidden(state: &State, job: &Job) -> Vec<String> {
+    let namespace = state.namespaces().get(&job.namespace);
+    let Some(allowed) = namespace.and_then(|namespace| namespace.capabilities.as_ref()) else {
+        return Vec::new();
+    };
+    let NamespaceCapabilities {
+        enabled_task_drivers,
+        disabled_task_drivers,
+        enabled_network_modes,
+        disabled_network_modes,
+    } = allowed;
+    let groups = job.task_groups.iter();
+    let drivers = groups.clone().flat_map(|group| &group.tasks).map(|task| task.driver.as_str());
+    let networks = groups.flat_map(|group| &group.networks);
+    let modes = networks.map(|network| if network.is_host() { "host" } else { network.mode.as_str() });
+    let drivers =
+        outside(drivers, enabled_task_drivers, disabled_task_drivers).map(|name| ("task driver", name));
+    let modes =
+        outside(modes, enabled_network_modes, disabled_network_modes).map(|name| ("network mode", name));
+    let explain = |(noun, name)| {
+        let namespace = &job.namespace;
+        format!("used {noun} {name:?} is not allowed in namespace {namespace:?}: see its `capabilities`")
+    };
+    drivers.chain(modes).map(explain).collect()
+}
+
+fn outside<'a>(
+    used: impl Iterator<Item = &'a str>,
+    enabled: &[String],
+    disabled: &[String],
+) -> impl Iterator<Item = &'a str> {
+    let lists = |list: &[String], name: &str| list.iter().any(|listed| listed == name);
+    let used: BTreeSet<_> = used.collect();
+    used.into_iter()
+        .filter(move |name| lists(disabled, name) || !(enabled.is_empty() || lists(enabled, name)))
+}
