@@ -33,6 +33,10 @@ pub(crate) enum Error {
     Exists(String),
     #[error("cannot write {name}: {source}")]
     Write { name: String, source: io::Error },
+    #[error("cannot simulate the nodes: {0}")]
+    Simulation(String),
+    #[error("the benchmark failed: {0}")]
+    Bench(String),
     #[error("cannot set up threads and signals: {0}")]
     Runtime(io::Error),
 }

@@ -1,9 +1,11 @@
 //! The `yurta` program: the command line, and the wiring of an agent.
 
 mod agent;
+mod bench;
 mod error;
 mod logging;
 mod signals;
+mod simulate;
 mod tls;
 mod up;
 
@@ -34,6 +36,11 @@ enum Command {
     Tls(tls::Command),
     /// Print a script that makes a shell complete commands and flags
     Completions(yurta_cli::Completions),
+    /// Put load on a cluster, to plan its capacity
+    #[command(subcommand)]
+    Simulate(simulate::Command),
+    /// Measure this program on this machine
+    Bench(bench::Flags),
     #[command(flatten)]
     Client(yurta_cli::Command),
 }
@@ -46,6 +53,8 @@ fn main() -> ExitCode {
         Ok(Command::Agent(flags)) => run(agent::run(*flags)),
         Ok(Command::Tls(command)) => tls::run(command).map_or_else(fail, |()| ExitCode::SUCCESS),
         Ok(Command::Completions(flags)) => flags.run(Arguments::command()),
+        Ok(Command::Simulate(command)) => run(simulate::run(command)),
+        Ok(Command::Bench(flags)) => run(bench::run(flags)),
         Ok(Command::Client(command)) => yurta_cli::run(command),
         Err(code) => code,
     }
@@ -64,6 +73,14 @@ fn fail(error: Error) -> ExitCode {
     // If standard error is closed too, the exit code still tells.
     let _ = writeln!(std::io::stderr(), "{}", error.report(style()));
     ExitCode::FAILURE
+}
+
+/// Each node has a connection, and the usual soft limit on open files is too low for a thousand.
+fn raise_file_limit() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    // If it fails, whatever runs out of files says so.
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
 }
 
 /// How to render mistakes in files, which go to standard error.

@@ -30,6 +30,10 @@ pub(crate) async fn run(flags: Flags) -> Result<ExitCode, Error> {
     let Loaded { config, warnings } = yurta_config::load(&paths, overrides.clone())?;
     let log = logging::start(&config);
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    // Tasks would inherit the limit, and some programs break under a high one.
+    if !config.client.enabled {
+        crate::raise_file_limit();
+    }
 
     let agent = Agent::start(config, log).await?;
     exposure::warnings(agent.config()).iter().for_each(|warning| tracing::warn!("{warning}"));

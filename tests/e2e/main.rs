@@ -25,6 +25,7 @@ mod plans;
 mod regions;
 mod revocation;
 mod services;
+mod simulate;
 mod stored;
 mod tasks;
 mod templates;

@@ -101,8 +101,12 @@ impl Call {
         Ok(given(in_body).unwrap_or_else(|| self.name().to_owned()))
     }
 
+    pub(crate) fn has_small_body(&self) -> bool {
+        self.body.len() <= SMALL_BODY_BYTES
+    }
+
     pub(crate) async fn body<T: Shape>(&self) -> Result<T> {
-        if self.body.len() <= SMALL_BODY_BYTES {
+        if self.has_small_body() {
             return body::decode(&self.body);
         }
         let bytes = self.body.clone();
@@ -114,7 +118,7 @@ impl Call {
     }
 
     pub(crate) fn json(&self, value: &impl Serialize) -> Reply {
-        let mut bytes = Vec::with_capacity(1024);
+        let mut bytes = Vec::with_capacity(4096);
         let written = match self.query.pretty() {
             true => value.serialize(&mut pretty(&mut bytes)),
             false => serde_json::to_writer(&mut bytes, value),

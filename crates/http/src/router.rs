@@ -3,8 +3,9 @@
 //! Job IDs and variable paths may hold slashes in the middle of a path, which general routers cannot match.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::ops::ControlFlow;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use axum::Router;
 use axum::body::Body;
@@ -182,31 +183,51 @@ impl Miss {
 /// fixed segments wins, so `job/a/summary` is the summary of `a`, and `job/a%2Fsummary` is a job.
 pub(crate) fn find(method: &Method, path: &str) -> Result<(&'static Route, Vec<String>), Miss> {
     let segments: Vec<&str> = path.strip_prefix("/v1/").unwrap_or(path).split('/').collect();
-    let patterns = all_routes().map(|route| route.path);
-    let fitting = patterns.filter_map(|pattern| Some((pattern, capture(pattern, &segments)?)));
-    let (pattern, captures) =
-        fitting.min_by_key(|(pattern, _)| Reverse(fixed_segments(pattern))).ok_or(Miss::NoSuchPath)?;
-    let routes = || all_routes().filter(|route| route.path == pattern);
-    let route = routes().find(|route| Some(route.verb) == Verb::of(method));
-    Ok((route.ok_or_else(|| Miss::OnlyFor(routes().map(|route| route.verb).collect()))?, captures))
+    let patterns = segments.first().and_then(|first| PATTERNS.get(*first)).ok_or(Miss::NoSuchPath)?;
+    let (Pattern { routes, .. }, captures) =
+        patterns.iter().find_map(|it| Some((it, capture(&it.parts, &segments)?))).ok_or(Miss::NoSuchPath)?;
+    let route = routes.iter().copied().find(|route| Some(route.verb) == Verb::of(method));
+    Ok((route.ok_or_else(|| Miss::OnlyFor(routes.iter().map(|route| route.verb).collect()))?, captures))
 }
+
+/// The routes that have one path.
+struct Pattern {
+    parts: Vec<&'static str>,
+    routes: Vec<&'static Route>,
+}
+
+/// By their first segment, which is never open, and in the order in which they are tried.
+static PATTERNS: LazyLock<BTreeMap<&str, Vec<Pattern>>> = LazyLock::new(|| {
+    let mut by_first = BTreeMap::<_, Vec<Pattern>>::new();
+    for route in all_routes() {
+        let parts: Vec<_> = route.path.split('/').collect();
+        let patterns = by_first.entry(parts.first().copied().unwrap_or_default()).or_default();
+        match patterns.iter_mut().find(|pattern| pattern.parts == parts) {
+            Some(pattern) => pattern.routes.push(route),
+            None => patterns.push(Pattern { parts, routes: vec![route] }),
+        }
+    }
+    for patterns in by_first.values_mut() {
+        patterns.sort_by_key(|pattern| Reverse(pattern.parts.iter().filter(|part| !is_open(part)).count()));
+    }
+    by_first
+});
 
 pub(crate) fn all_routes() -> impl Iterator<Item = &'static Route> {
     ROUTES.iter().chain(missing::ROUTES.iter())
 }
 
-fn fixed_segments(pattern: &str) -> usize {
-    pattern.split('/').filter(|part| !part.starts_with([':', '*'])).count()
+fn is_open(part: &str) -> bool {
+    part.starts_with([':', '*'])
 }
 
-fn capture(pattern: &str, mut segments: &[&str]) -> Option<Vec<String>> {
-    let (mut parts, mut captures) = (pattern.split('/'), Vec::new());
+fn capture(pattern: &[&str], mut segments: &[&str]) -> Option<Vec<String>> {
+    let (mut parts, mut captures) = (pattern.iter().copied(), Vec::new());
     while let Some(part) = parts.next() {
-        let length =
-            if part.starts_with('*') { segments.len().checked_sub(parts.clone().count())? } else { 1 };
+        let length = if part.starts_with('*') { segments.len().checked_sub(parts.len())? } else { 1 };
         let (taken, rest) = segments.split_at_checked(length)?;
         segments = rest;
-        if part.starts_with([':', '*']) {
+        if is_open(part) {
             let text = percent_decode_str(&taken.join("/")).decode_utf8().ok()?.into_owned();
             captures.push(Some(text).filter(|text| !text.is_empty())?);
         } else if taken != [part] {

@@ -28,6 +28,15 @@ impl Workers {
         run(&self.input, work).await
     }
 
+    /// As [`for_input`](Self::for_input), unless the work `is_quick`: done sooner than it could be handed over.
+    pub(crate) async fn unless_quick<T: Send + 'static>(
+        &self,
+        is_quick: bool,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        if is_quick { work() } else { self.for_input(work).await }
+    }
+
     /// Runs work whose cost is set by the size of the cluster.
     pub(crate) async fn for_list<T: Send + 'static>(
         &self,

@@ -19,7 +19,11 @@ impl Serialize for View<'_> {
             View::Any(value) => value.serialize(serializer),
             View::List(items) => serializer.collect_seq(items),
             View::Map(entries) => serialize_entries(entries, serializer),
-            View::Record(record) => serialize_entries(&entries(*record), serializer),
+            View::Record(record) => {
+                // Reading takes a null for a field that is not there, so only Nomad's JSON needs them.
+                let with_nulls = serializer.is_human_readable();
+                serialize_entries(&entries(*record, with_nulls), serializer)
+            }
         }
     }
 }
@@ -32,7 +36,7 @@ fn serialize_entries<S: Serializer>(entries: &[(&str, View<'_>)], serializer: S)
     map.end()
 }
 
-fn entries(record: &dyn Record) -> Vec<(&'static str, View<'_>)> {
+fn entries(record: &dyn Record, with_nulls: bool) -> Vec<(&'static str, View<'_>)> {
     let is_draft = record.is_draft();
     let is_left_out = |field: &Field, value: &View<'_>| match is_draft {
         true => {
@@ -42,11 +46,13 @@ fn entries(record: &dyn Record) -> Vec<(&'static str, View<'_>)> {
         false => field.flags.omit_empty && value.is_zero(),
     };
     let key = |field: &Field| if field.flags.stored_as_diff && !is_draft { field.diff } else { field.json };
-    record
+    let written = record
         .fields()
         .filter(|(field, value)| !is_left_out(field, value))
-        .map(|(field, value)| (key(field), as_go_writes_it(field, value)))
-        .collect()
+        .map(|(field, value)| (key(field), as_go_writes_it(field, value)));
+    let mut entries = Vec::with_capacity(record.table().len());
+    entries.extend(written.filter(|(_, value)| with_nulls || !matches!(value, View::Absent)));
+    entries
 }
 
 fn as_go_writes_it<'a>(field: &Field, value: View<'a>) -> View<'a> {

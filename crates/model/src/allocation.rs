@@ -8,8 +8,8 @@ use yurta_job::Duration;
 
 use crate::encoding::{blank, rfc3339};
 use crate::{
-    AllocId, AllocMetric, AllocatedResources, DeploymentId, EvalId, Index, JobKey, JobVersion, NodeId,
-    ServiceRegistration, TaskState, Timestamp,
+    AllocId, AllocMetric, AllocatedResources, ByName, DeploymentId, EvalId, Index, JobKey, JobVersion,
+    NodeId, ServiceRegistration, TaskState, Timestamp,
 };
 
 words! {
@@ -63,14 +63,15 @@ pub struct Allocation {
     /// The job version that it should run. The spec itself is stored once, with the job.
     #[serde(rename = "Yurta")]
     pub spec: SpecRef,
-    pub allocated_resources: AllocatedResources,
+    /// Allocations that were placed together share this and `metrics` where they can.
+    pub allocated_resources: Arc<AllocatedResources>,
     pub metrics: Arc<AllocMetric>,
     pub desired_status: DesiredStatus,
     pub desired_description: String,
     pub desired_transition: DesiredTransition,
     pub client_status: ClientStatus,
     pub client_description: String,
-    pub task_states: BTreeMap<String, TaskState>,
+    pub task_states: ByName<TaskState>,
     /// The latest times at which its node went away or came back, oldest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub alloc_states: Vec<AllocState>,

@@ -141,7 +141,7 @@ pub struct AllocMetric {
 pub struct NodeScore {
     #[serde(rename = "NodeID")]
     pub node_id: NodeId,
-    pub scores: BTreeMap<String, f64>,
+    pub scores: crate::ByName<f64>,
     pub norm_score: f64,
 }
 

@@ -9,6 +9,7 @@ mod words;
 mod acl;
 mod allocation;
 pub mod api;
+mod by_name;
 mod claims;
 mod deployment;
 mod drain;
@@ -32,6 +33,7 @@ mod variable;
 
 pub use acl::*;
 pub use allocation::*;
+pub use by_name::ByName;
 pub use claims::*;
 pub use deployment::*;
 pub use drain::*;

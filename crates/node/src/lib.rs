@@ -34,4 +34,5 @@ mod tests;
 
 pub use calls::Meter;
 pub use error::StartError;
+pub use fingerprint::NOMAD_VERSION;
 pub use node::Node;

@@ -272,7 +272,7 @@ fn open(
     Ok((
         members,
         Keyring::load(&folder.keys)?,
-        Stores::load(folder.journal, folder.snapshots, events)?,
+        Stores::load(folder.journal, folder.snapshots, events, &config.server)?,
         recovery,
     ))
 }

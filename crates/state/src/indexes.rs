@@ -14,7 +14,8 @@ pub(crate) struct Indexes {
     /// The dispatched jobs that have an idempotency token, by their parent and that token.
     pub dispatches: Groups<(JobKey, String), JobKey>,
     pub allocs_by_job: Groups<JobKey, AllocId>,
-    pub allocs_by_node: Groups<NodeId, AllocId>,
+    /// Each with its `alloc_modify_index`.
+    pub allocs_by_node: Groups<NodeId, (AllocId, Index)>,
     pub usage: OrdMap<NodeId, NodeUsage>,
     /// How many allocations point to each job version.
     pub version_users: OrdMap<Index, u64>,
@@ -45,7 +46,12 @@ impl Indexes {
         let Some(alloc) = new.or(old) else { return };
         if old.is_some() != new.is_some() {
             self.allocs_by_job.set(&alloc.job_key(), alloc.id, new.is_some());
-            self.allocs_by_node.set(&alloc.node_id, alloc.id, new.is_some());
+        }
+        let [was, is] = [old, new].map(|alloc| alloc.map(|alloc| (alloc.id, alloc.alloc_modify_index)));
+        for (assignment, exists) in [(is, true), (was, false)] {
+            if let Some(assignment) = assignment.filter(|_| was != is) {
+                self.allocs_by_node.set(&alloc.node_id, assignment, exists);
+            }
         }
         let holds =
             |alloc: Option<&Allocation>| alloc.is_some_and(|alloc| !alloc.client_status.is_terminal());

@@ -15,6 +15,7 @@ mod plan;
 mod records;
 mod regions;
 mod shared;
+mod sharing;
 mod state;
 mod table;
 #[cfg(test)]

@@ -25,9 +25,11 @@ pub struct State {
 pub(crate) struct Tables {
     pub index: Index,
     pub capacity_index: Index,
-    pub jobs: Table<JobKey, JobRecord>,
+    /// A write copies the neighbours of its key too, so keys are shared.
+    pub jobs: Table<Arc<JobKey>, JobRecord>,
     /// Versions that their jobs no longer keep and that allocations still point to.
     pub retired_versions: Table<Index, JobVersion>,
+    #[serde(deserialize_with = "crate::sharing::read_allocs")]
     pub allocs: Table<AllocId, Allocation>,
     pub evals: Table<EvalId, Evaluation>,
     pub deployments: Table<DeploymentId, Deployment>,
@@ -117,7 +119,7 @@ impl State {
     }
 
     /// The jobs.
-    pub fn jobs(&self) -> &Table<JobKey, JobRecord> {
+    pub fn jobs(&self) -> &Table<Arc<JobKey>, JobRecord> {
         &self.tables.jobs
     }
 
@@ -188,7 +190,7 @@ impl State {
 
     /// The jobs of one namespace.
     pub fn jobs_in<'a>(&'a self, namespace: &'a str) -> impl Iterator<Item = &'a Arc<JobRecord>> {
-        let rows = self.tables.jobs.range(JobKey::new(namespace, "")..);
+        let rows = self.tables.jobs.range(Arc::new(JobKey::new(namespace, ""))..);
         rows.take_while(move |(key, _)| key.namespace == namespace).map(|(_, job)| job)
     }
 
@@ -196,7 +198,7 @@ impl State {
     pub fn children_of<'a>(&'a self, parent: &'a JobKey) -> impl Iterator<Item = &'a Arc<JobRecord>> {
         // `0` is the character after the slash that follows the parent's ID.
         let [first, end] =
-            ['/', '0'].map(|next| JobKey::new(&parent.namespace, format!("{}{next}", parent.id)));
+            ['/', '0'].map(|next| Arc::new(JobKey::new(&parent.namespace, format!("{}{next}", parent.id))));
         self.tables
             .jobs
             .range(first..end)
@@ -219,7 +221,30 @@ impl State {
 
     /// A node's allocations.
     pub fn allocs_on_node(&self, node: NodeId) -> impl Iterator<Item = &Arc<Allocation>> {
-        self.indexes.allocs_by_node.get(&node).filter_map(|id| self.tables.allocs.get(&id))
+        self.assignments(node).filter_map(|(id, _)| self.tables.allocs.get(&id))
+    }
+
+    /// The ID and `alloc_modify_index` of each of a node's allocations, in order, without reading them.
+    pub fn assignments(&self, node: NodeId) -> impl Iterator<Item = (AllocId, Index)> {
+        self.indexes.allocs_by_node.get(&node)
+    }
+
+    /// Each node, with what its allocations hold if they hold anything.
+    pub fn nodes_with_usage(&self) -> impl Iterator<Item = (&Node, Option<&NodeUsage>)> {
+        let mut usages = self.indexes.usage.iter().peekable();
+        self.tables.nodes.range(..).map(move |(id, node)| {
+            // The allocations of a purged node hold something until they are marked lost.
+            while usages.next_if(|(other, _)| *other < id).is_some() {}
+            (node.as_ref(), usages.next_if(|(other, _)| *other == id).map(|(_, usage)| usage))
+        })
+    }
+
+    /// Counts allocations as held on their nodes, and does not store them. That is all that planning another job
+    /// needs, at a fraction of the cost. The state is fit for nothing else afterwards.
+    pub fn set_aside(&mut self, allocs: &[Allocation]) {
+        for alloc in allocs {
+            self.indexes.usage.entry(alloc.node_id).or_default().add(&alloc.allocated_resources);
+        }
     }
 
     /// What a node's allocations hold.

@@ -22,6 +22,10 @@ impl<K: Ord + Clone, V> Default for Table<K, V> {
 }
 
 impl<K: Ord + Clone, V> Table<K, V> {
+    pub(crate) fn of(rows: OrdMap<K, Arc<V>>, index: Index) -> Self {
+        Self { rows, index }
+    }
+
     /// The last write that changed or removed a row.
     pub fn index(&self) -> Index {
         self.index
@@ -65,8 +69,9 @@ impl<K: Ord + Clone, V> Table<K, V> {
         self.index = index;
     }
 
-    pub(crate) fn get_mut(&mut self, key: &K, index: Index) -> Option<&mut V>
+    pub(crate) fn get_mut<Q: Ord>(&mut self, key: &Q, index: Index) -> Option<&mut V>
     where
+        K: Borrow<Q>,
         V: Clone,
     {
         let row = self.rows.get_mut(key)?;
@@ -74,16 +79,19 @@ impl<K: Ord + Clone, V> Table<K, V> {
         Some(Arc::make_mut(row))
     }
 
-    pub(crate) fn remove(&mut self, key: &K, index: Index) -> Option<Arc<V>> {
+    pub(crate) fn remove<Q: Ord>(&mut self, key: &Q, index: Index) -> Option<Arc<V>>
+    where
+        K: Borrow<Q>,
+    {
         let row = self.rows.remove(key)?;
         self.index = index;
         Some(row)
     }
 }
 
-/// An index from one key to many IDs.
+/// An index from one key to many IDs. A write copies the neighbours of its key too, so keys are shared.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Groups<K: Ord + Clone, V: Ord + Clone>(OrdMap<K, OrdSet<V>>);
+pub(crate) struct Groups<K: Ord + Clone, V: Ord + Clone>(OrdMap<Arc<K>, OrdSet<V>>);
 
 impl<K: Ord + Clone, V: Ord + Clone> Default for Groups<K, V> {
     fn default() -> Self {
@@ -105,7 +113,10 @@ impl<K: Ord + Clone, V: Ord + Clone> Groups<K, V> {
         if self.0.get(key).is_some_and(|ids| ids.contains(&id)) == member {
             return;
         }
-        let ids = self.0.entry(key.clone()).or_default();
+        let Some(ids) = self.0.get_mut(key) else {
+            self.0.insert(Arc::new(key.clone()), OrdSet::unit(id));
+            return;
+        };
         if member {
             ids.insert(id);
         } else if ids.remove(&id).is_some() && ids.is_empty() {

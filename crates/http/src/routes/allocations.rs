@@ -58,7 +58,7 @@ fn stubs<'a>(call: &Call, state: &State, allocs: impl Iterator<Item = &'a Arc<Al
     page(call, state, allocs)?.reply(call, |alloc| {
         let kind = state.version_of(alloc).map(|version| version.spec.kind.to_string());
         let mut stub = AllocStub::new(alloc, kind.unwrap_or_default());
-        stub.allocated_resources = with_resources.then(|| alloc.allocated_resources.clone());
+        stub.allocated_resources = with_resources.then(|| (*alloc.allocated_resources).clone());
         if !with_tasks {
             stub.task_states.clear();
         }

@@ -75,7 +75,7 @@ impl AllocStub {
             desired_transition: alloc.desired_transition.clone(),
             client_status: alloc.client_status,
             client_description: alloc.client_description.clone(),
-            task_states: alloc.task_states.clone(),
+            task_states: alloc.task_states.iter().map(|(name, task)| (name.clone(), task.clone())).collect(),
             deployment_status: alloc.deployment_status.clone(),
             followup_eval_id: alloc.followup_eval_id,
             next_allocation: alloc.next_allocation,
@@ -107,7 +107,7 @@ pub struct FullAllocation {
 impl FullAllocation {
     /// Joins `alloc` with the job version that it points to.
     pub fn new(alloc: Allocation, job: FlatJob) -> Self {
-        let AllocatedResources { tasks, shared } = &alloc.allocated_resources;
+        let AllocatedResources { tasks, shared } = &*alloc.allocated_resources;
         let shared_resources = LegacyResources {
             disk_mb: shared.disk_mb,
             networks: shared.networks.clone(),
@@ -211,9 +211,9 @@ mod tests {
             networks: Vec::new(),
         };
         let mut alloc = Allocation::default();
-        alloc.allocated_resources.tasks =
-            [("a".into(), task(100, 64, 0)), ("b".into(), task(50, 32, 128))].into();
-        alloc.allocated_resources.shared.disk_mb = 300;
+        let resources = std::sync::Arc::make_mut(&mut alloc.allocated_resources);
+        resources.tasks = [("a".into(), task(100, 64, 0)), ("b".into(), task(50, 32, 128))].into();
+        resources.shared.disk_mb = 300;
         let full = FullAllocation::new(alloc, FlatJob::default());
         let sum = &full.resources;
         assert_eq!((sum.cpu, sum.memory_mb, sum.memory_max_mb, sum.disk_mb), (150, 96, 192, 300));

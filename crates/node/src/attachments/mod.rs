@@ -144,7 +144,7 @@ mod tests {
 
         let mut allocation = Allocation::default();
         let port = PortMapping { label: "web-ui".into(), value: 20_000, to: 80, host_ip: "192.0.2.1".into() };
-        allocation.allocated_resources.shared.ports.push(port);
+        std::sync::Arc::make_mut(&mut allocation.allocated_resources).shared.ports.push(port);
         assert_eq!(attached.env(&allocation)["NOMAD_ALLOC_ADDR_web_ui"], "10.0.0.2:80");
         assert!(Attached::default().env(&allocation).is_empty() && Attached::default().status().is_none());
     }

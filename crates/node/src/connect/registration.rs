@@ -148,7 +148,7 @@ mod tests {
             to,
             host_ip: "10.0.0.1".into(),
         };
-        allocation.allocated_resources.shared.ports =
+        std::sync::Arc::make_mut(&mut allocation.allocated_resources).shared.ports =
             [("connect-proxy-api", 20_001, -1), ("http", 20_002, 80)].map(port).into();
         let sidecar_service = Some(SidecarService { proxy: Some(proxy), ..Default::default() });
         let connect = Some(Connect { sidecar_service, ..Default::default() });

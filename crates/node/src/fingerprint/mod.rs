@@ -21,7 +21,7 @@ use crate::context::Context;
 use crate::os::machine;
 
 /// The release of Nomad whose jobs a node runs, for constraints on `nomad.version`.
-const NOMAD_VERSION: &str = "1.11.3";
+pub const NOMAD_VERSION: &str = "1.11.3";
 /// For processors that do not tell their speed, as many ARM ones.
 const ASSUMED_MHZ: u64 = 1000;
 const SIGNALS: &str = "SIGABRT,SIGALRM,SIGBUS,SIGCONT,SIGFPE,SIGHUP,SIGILL,SIGINT,SIGIO,SIGIOT,SIGKILL,SIGNULL,\

@@ -67,7 +67,7 @@ async fn without_any_record_the_servers_knowledge_keeps_finished_work_finished()
     rig.journal().await;
     rig.run("done").exit(0);
     rig.allocation.task_states =
-        rig.report(|it| it.task_states["done"].finished_at.is_some()).await.task_states;
+        rig.report(|it| it.task_states["done"].finished_at.is_some()).await.task_states.into();
     rig.shut_down(false).await;
     std::fs::remove_dir_all(rig.config.state_dir().join("allocs")).unwrap();
     assert_eq!(rig.launch().await.journal().await, ["start main"]);

@@ -10,7 +10,7 @@ use super::rig::{ID, Rig, hooked, pass, story, task};
 
 fn with_port(mut rig: Rig) -> Rig {
     let port = PortMapping { label: "a-b".into(), value: 20001, to: 80, host_ip: "::1".into() };
-    rig.allocation.allocated_resources.shared.ports = vec![port];
+    std::sync::Arc::make_mut(&mut rig.allocation.allocated_resources).shared.ports = vec![port];
     rig
 }
 

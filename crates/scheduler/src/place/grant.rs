@@ -78,6 +78,11 @@ pub(super) fn oversubscribe(group: &TaskGroup, node: &Node, resources: &mut Allo
     }
 }
 
+/// Whether the group wants no cores or ports, so that every node gives it just what it [`ask`]s for.
+pub(super) fn is_uniform(group: &TaskGroup) -> bool {
+    networks(group).next().is_none() && group.tasks.iter().all(|task| task.resources.cores == 0)
+}
+
 /// [`ask`] with cores and ports that are free on `node`.
 pub(super) fn grant<'a>(
     group: &'a TaskGroup,

@@ -69,6 +69,11 @@ impl<'a> Ledger<'a> {
         self.usage.get(&node).cloned().unwrap_or_else(|| self.state.usage(node))
     }
 
+    /// The usage of a node, if it is no longer what the state has.
+    pub(super) fn changed_usage(&self, node: NodeId) -> Option<&NodeUsage> {
+        self.usage.get(&node)
+    }
+
     /// How many live allocations of the job, or only of `group`, are on `node`.
     pub(super) fn residents_on(&self, scope: Scope, group: &str, node: NodeId) -> u32 {
         self.counts(scope, group).and_then(|counts| counts.get(&node)).copied().unwrap_or(0)

@@ -1,11 +1,12 @@
 //! Chooses nodes for the allocations of one group of one version.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rand::Rng;
 use yurta_job::{Job, TaskGroup};
-use yurta_model::{AllocId, AllocMetric, AllocatedResources, Node, NodeId, NodeScore, SchedulerAlgorithm};
+use yurta_model::{
+    AllocId, AllocMetric, AllocatedResources, ByName, Node, NodeId, NodeScore, SchedulerAlgorithm,
+};
 use yurta_state::NodeUsage;
 
 use super::account;
@@ -34,7 +35,7 @@ pub(super) struct Preference {
 /// A node that was chosen, and what it gives.
 pub(super) struct Choice<'a> {
     pub node: &'a Node,
-    pub resources: AllocatedResources,
+    pub resources: Arc<AllocatedResources>,
     pub metrics: Arc<AllocMetric>,
     /// The allocations that are evicted for it.
     pub victims: Vec<AllocId>,
@@ -46,7 +47,7 @@ pub(super) struct Placer<'a, 'l> {
     job: &'a Job,
     group: &'a TaskGroup,
     rules: Rules<'a>,
-    ask: AllocatedResources,
+    ask: Arc<AllocatedResources>,
     /// The nodes that the rules allow, in the order of their IDs.
     candidates: Vec<Candidate<'a>>,
     ranking: Ranking<'a>,
@@ -59,9 +60,17 @@ pub(super) struct Placer<'a, 'l> {
 
 struct Candidate<'a> {
     node: &'a Node,
+    /// What it held before this plan.
+    held: Option<&'a NodeUsage>,
     affinity: f64,
     /// Its own part of the score, or what keeps it from taking an allocation.
     fit: Result<Fit, Obstacle<'a>>,
+}
+
+impl Candidate<'_> {
+    fn score(&self) -> Option<f64> {
+        self.fit.ok().map(|fit| fit.binpack + fit.anti_affinity + self.affinity)
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -82,26 +91,54 @@ impl<'a, 'l> Placer<'a, 'l> {
     /// A group with a `per_alloc` volume needs a placer for each `index`. To others it makes no difference.
     pub(super) fn new(ledger: &'l mut Ledger<'a>, job: &'a Job, group: &'a TaskGroup, index: u32) -> Self {
         let rules = Rules::new(job, group);
-        let (nodes, screening) = screen(ledger, job, &rules, index);
-        let mut ranking = Ranking::new(Axis::all(job, group, &rules, ledger));
-        nodes.iter().for_each(|node| ranking.add(node));
-        let candidate = |node| Candidate { node, affinity: rules.affinity(node), fit: Ok(Fit::default()) };
-        let candidates = nodes.into_iter().map(candidate).collect();
-        let (ask, screening) = (grant::ask(group), Arc::new(screening));
+        let ranking = Ranking::new(Axis::all(job, group, &rules, ledger));
         let mut placer = Self {
             ledger,
             job,
             group,
             rules,
-            ask,
-            candidates,
+            ask: Arc::new(grant::ask(group)),
+            candidates: Vec::new(),
             ranking,
-            screening,
+            screening: Arc::default(),
             placed: 0,
             evictions: None,
         };
-        (0..placer.candidates.len()).for_each(|candidate| placer.rescore(candidate));
+        placer.screen(index);
+        placer.ranking.fill(placer.candidates.iter().map(|candidate| (candidate.node, candidate.score())));
         placer
+    }
+
+    /// Makes candidates of the nodes that the rules allow, and gives an account of the others. All that is asked
+    /// of a node is asked at once, since fetching it from memory is most of the cost.
+    fn screen(&mut self, index: u32) {
+        let (state, rules) = (self.ledger.state, &self.rules);
+        let mut metric = AllocMetric { node_pool: self.job.node_pool.clone(), ..AllocMetric::default() };
+        let mut candidates = Vec::with_capacity(state.nodes().len());
+        for (node, held) in
+            state.nodes_with_usage().filter(|(node, _)| node.takes_work() && rules.reaches(node))
+        {
+            account::considered(&mut metric, node);
+            if !rules.unsupported.is_empty() {
+                continue;
+            }
+            match rules.objection(node, index) {
+                Some(objection) => account::filtered(&mut metric, node, &objection.to_string()),
+                None => candidates.push(Candidate {
+                    node,
+                    held,
+                    affinity: rules.affinity(node),
+                    fit: self.fit(node, held),
+                }),
+            }
+        }
+        for feature in &rules.unsupported {
+            metric.nodes_filtered = metric.nodes_evaluated;
+            metric
+                .constraint_filtered
+                .insert(format!("unsupported feature: {feature}"), metric.nodes_evaluated);
+        }
+        (self.candidates, self.screening) = (candidates, Arc::new(metric));
     }
 
     /// Chooses a node and counts the allocation on it.
@@ -115,14 +152,18 @@ impl<'a, 'l> Placer<'a, 'l> {
         let metrics = if is_explained { Arc::new(self.explain(chosen)) } else { self.screening.clone() };
         let node = self.candidates[chosen].node;
         if self.ledger.state.scheduler_settings().memory_oversubscription_enabled {
-            grant::oversubscribe(self.group, node, &mut resources);
+            grant::oversubscribe(self.group, node, Arc::make_mut(&mut resources));
         }
         self.record(node.id, &resources, Move::In);
         self.placed += 1;
         Some(Choice { node, resources, metrics, victims })
     }
 
-    fn choose(&mut self, preference: &Preference, rng: &mut impl Rng) -> Option<(usize, AllocatedResources)> {
+    fn choose(
+        &mut self,
+        preference: &Preference,
+        rng: &mut impl Rng,
+    ) -> Option<(usize, Arc<AllocatedResources>)> {
         let home = preference.only.or(preference.stay_on).and_then(|node| self.position(node));
         let at_home =
             home.filter(|it| self.ranking.is_open(*it)).and_then(|it| Some((it, self.offer(it, rng)?)));
@@ -188,7 +229,7 @@ impl<'a, 'l> Placer<'a, 'l> {
     /// Why each node cannot take an allocation, as things stand.
     pub(super) fn account(&self) -> AllocMetric {
         let mut metric = AllocMetric::clone(&self.screening);
-        self.candidates.iter().for_each(|candidate| self.blame(candidate.node.id, &mut metric));
+        (0..self.candidates.len()).for_each(|position| self.blame_at(position, &mut metric));
         metric
     }
 
@@ -199,7 +240,12 @@ impl<'a, 'l> Placer<'a, 'l> {
 
     /// Notes why one candidate cannot take an allocation, if it cannot.
     pub(super) fn blame(&self, node: NodeId, metric: &mut AllocMetric) {
-        let Some(position) = self.position(node) else { return };
+        if let Some(position) = self.position(node) {
+            self.blame_at(position, metric);
+        }
+    }
+
+    fn blame_at(&self, position: usize, metric: &mut AllocMetric) {
         let Candidate { node, fit, .. } = self.candidates[position];
         match (fit, self.ranking.refusal(position)) {
             (Err(Obstacle::DistinctHosts), _) => account::filtered(metric, node, "distinct_hosts"),
@@ -213,7 +259,7 @@ impl<'a, 'l> Placer<'a, 'l> {
         self.candidates.binary_search_by_key(&node, |candidate| candidate.node.id).ok()
     }
 
-    fn best_but(&mut self, avoid: &[NodeId], rng: &mut impl Rng) -> Option<(usize, AllocatedResources)> {
+    fn best_but(&mut self, avoid: &[NodeId], rng: &mut impl Rng) -> Option<(usize, Arc<AllocatedResources>)> {
         let avoided: Vec<_> = avoid.iter().filter_map(|node| self.position(*node)).collect();
         avoided.iter().for_each(|candidate| self.ranking.set(*candidate, None));
         let mut found = None;
@@ -226,34 +272,38 @@ impl<'a, 'l> Placer<'a, 'l> {
     }
 
     /// Ports are looked for only on a node that would otherwise be chosen.
-    fn offer(&mut self, candidate: usize, rng: &mut impl Rng) -> Option<AllocatedResources> {
+    fn offer(&mut self, candidate: usize, rng: &mut impl Rng) -> Option<Arc<AllocatedResources>> {
+        if grant::is_uniform(self.group) {
+            return Some(Arc::clone(&self.ask));
+        }
         let node = self.candidates[candidate].node;
         let granted = grant::grant(self.group, node, &self.ledger.usage(node.id), rng);
         if let Err(lack) = granted {
             self.candidates[candidate].fit = Err(Obstacle::Lack(lack));
             self.rank(candidate);
         }
-        granted.ok()
+        granted.ok().map(Arc::new)
     }
 
     fn rescore(&mut self, candidate: usize) {
         self.evictions.iter_mut().for_each(|evictions| evictions.forget(candidate));
-        self.candidates[candidate].fit = self.fit(self.candidates[candidate].node);
+        let Candidate { node, held, .. } = self.candidates[candidate];
+        self.candidates[candidate].fit = self.fit(node, held);
         self.rank(candidate);
     }
 
     fn rank(&mut self, candidate: usize) {
-        let Candidate { affinity, fit, .. } = self.candidates[candidate];
-        self.ranking.set(candidate, fit.ok().map(|fit| fit.binpack + fit.anti_affinity + affinity));
+        self.ranking.set(candidate, self.candidates[candidate].score());
     }
 
-    fn fit(&self, node: &Node) -> Result<Fit, Obstacle<'a>> {
+    fn fit(&self, node: &Node, held: Option<&NodeUsage>) -> Result<Fit, Obstacle<'a>> {
         let residents = |scope| self.ledger.residents_on(scope, &self.group.name, node.id);
         if self.rules.distinct.iter().any(|distinct| distinct.hosts && residents(distinct.scope) > 0) {
             return Err(Obstacle::DistinctHosts);
         }
-        let usage = self.ledger.usage(node.id);
-        let ask = grant::with_cores(&self.ask, self.group, node, &usage).map_err(Obstacle::Lack)?;
+        let idle = NodeUsage::default();
+        let usage = self.ledger.changed_usage(node.id).or(held).unwrap_or(&idle);
+        let ask = grant::with_cores(&self.ask, self.group, node, usage).map_err(Obstacle::Lack)?;
         if let Some(shortage) = usage.shortage(node, &ask) {
             return Err(Obstacle::Lack(Lack::Capacity(shortage)));
         }
@@ -261,7 +311,7 @@ impl<'a, 'l> Placer<'a, 'l> {
             0 => 0.0,
             siblings => -((f64::from(siblings) + 1.0) / f64::from(self.group.count.max(1))).min(1.0),
         };
-        let fullness = binpack(node, &usage, &ask);
+        let fullness = binpack(node, usage, &ask);
         let spreads =
             self.ledger.state.scheduler_settings().scheduler_algorithm == SchedulerAlgorithm::Spread;
         Ok(Fit { binpack: if spreads { 1.0 - fullness } else { fullness }, anti_affinity })
@@ -277,7 +327,7 @@ impl<'a, 'l> Placer<'a, 'l> {
     }
 
     fn scores(&self, candidate: usize) -> NodeScore {
-        let Candidate { node, affinity, fit } = self.candidates[candidate];
+        let Candidate { node, affinity, fit, .. } = self.candidates[candidate];
         let fit = fit.unwrap_or_default();
         let parts = [
             ("binpack", Some(fit.binpack)),
@@ -285,30 +335,10 @@ impl<'a, 'l> Placer<'a, 'l> {
             ("node-affinity", self.rules.has_affinities().then_some(affinity)),
             ("allocation-spread", self.ranking.spread(candidate)),
         ];
-        let scores: BTreeMap<_, _> =
-            parts.into_iter().filter_map(|(name, score)| Some((name.into(), score?))).collect();
+        let scores: ByName<f64> =
+            parts.into_iter().filter_map(|(name, score)| Some((name.to_owned(), score?))).collect();
         NodeScore { node_id: node.id, norm_score: scores.values().sum::<f64>() / scores.len() as f64, scores }
     }
-}
-
-/// The nodes that the rules allow, and the account of the others.
-fn screen<'a>(ledger: &Ledger<'a>, job: &Job, rules: &Rules<'a>, index: u32) -> (Vec<&'a Node>, AllocMetric) {
-    let mut metric = AllocMetric { node_pool: job.node_pool.clone(), ..AllocMetric::default() };
-    let mut allowed = Vec::new();
-    for node in ledger.state.nodes().values().filter(|node| node.takes_work() && rules.reaches(node)) {
-        account::considered(&mut metric, node);
-        if rules.unsupported.is_empty() {
-            match rules.objection(node, index) {
-                Some(objection) => account::filtered(&mut metric, node, &objection.to_string()),
-                None => allowed.push(node.as_ref()),
-            }
-        }
-    }
-    for feature in &rules.unsupported {
-        metric.nodes_filtered = metric.nodes_evaluated;
-        metric.constraint_filtered.insert(format!("unsupported feature: {feature}"), metric.nodes_evaluated);
-    }
-    (allowed, metric)
 }
 
 /// How full the node would be. What stays free counts exponentially, so that a node which runs out of both

@@ -50,18 +50,35 @@ impl<'a> Ranking<'a> {
         Self { axes, entries: Vec::new(), cohorts: Vec::new(), by_values, sharing, leaders: BTreeSet::new() }
     }
 
-    /// Adds the next candidate, without a score.
-    pub(super) fn add(&mut self, node: &Node) {
+    /// Adds the candidates, each with its score as [`Ranking::set`] takes it. Call it once.
+    pub(super) fn fill<'n>(&mut self, candidates: impl Iterator<Item = (&'n Node, Option<f64>)>) {
+        let mut members = Vec::<Vec<Rank>>::new();
+        for (candidate, (node, score)) in candidates.enumerate() {
+            let (cohort, rank) =
+                (self.cohort_of(node), score.map(|score| (Reverse(points(score)), candidate)));
+            members.resize_with(self.cohorts.len(), Vec::new);
+            members[cohort].extend(rank);
+            self.entries.push(Entry { cohort, rank });
+        }
+        for (cohort, members) in members.into_iter().enumerate() {
+            self.cohorts[cohort].members = BTreeSet::from_iter(members);
+            self.elect(cohort);
+        }
+    }
+
+    fn cohort_of(&mut self, node: &Node) -> usize {
+        if self.axes.is_empty() && !self.cohorts.is_empty() {
+            return 0;
+        }
         let values: Vec<_> = self.axes.iter_mut().map(|axis| axis.locate(node)).collect();
-        let cohort = *self.by_values.entry(values).or_insert_with_key(|values| {
+        *self.by_values.entry(values).or_insert_with_key(|values| {
             let cohort = self.cohorts.len();
             for value in values.iter().copied().enumerate() {
                 self.sharing.entry(value).or_default().push(cohort);
             }
             self.cohorts.push(Cohort { values: values.clone(), members: BTreeSet::new(), leader: None });
             cohort
-        });
-        self.entries.push(Entry { cohort, rank: None });
+        })
     }
 
     /// Gives a candidate its own part of the score, or with `None` takes it out of the running.

@@ -16,6 +16,7 @@ pub(crate) use self::condition::Target;
 pub(crate) struct Rules<'a> {
     job: &'a Job,
     group: &'a TaskGroup,
+    datacenters: Vec<WildMatchPattern<'*', '\0'>>,
     constraints: Vec<(&'a Constraint, Condition<'a>)>,
     affinities: Vec<(Condition<'a>, f64)>,
     pub distinct: Vec<Distinct<'a>>,
@@ -95,17 +96,14 @@ impl<'a> Rules<'a> {
             .collect();
         let blockers = yurta_job::unsupported(job).into_iter().filter(|feature| feature.blocks(&group.name));
         let unsupported = blockers.map(|blocker| blocker.feature).collect();
-        Self { job, group, constraints, affinities, distinct, unsupported }
+        let datacenters = job.datacenters.iter().map(|pattern| WildMatchPattern::new(pattern)).collect();
+        Self { job, group, datacenters, constraints, affinities, distinct, unsupported }
     }
 
     /// Whether the node is in the job's pool and one of its datacenters.
     pub(crate) fn reaches(&self, node: &Node) -> bool {
         (self.job.node_pool == ALL_POOL || self.job.node_pool == node.node_pool)
-            && self
-                .job
-                .datacenters
-                .iter()
-                .any(|pattern| WildMatchPattern::<'*', '\0'>::new(pattern).matches(&node.datacenter))
+            && self.datacenters.iter().any(|pattern| pattern.matches(&node.datacenter))
     }
 
     /// Whether an allocation may go on running on `node`. A driver that is unwell for a moment evicts nothing.

@@ -139,12 +139,17 @@ impl Consensus {
         self.failure()
     }
 
-    /// Replaces the log with a snapshot whenever it has grown too large. Ends when Raft does.
+    /// Takes a snapshot whenever the log has grown too large.
     pub(crate) async fn bound_log(&self) {
         loop {
-            self.growth.excessive().await;
-            let Some(last) = self.take_snapshot().await else { return };
-            if self.raft.trigger().purge_log(last).await.is_err() {
+            let excess = self.growth.excessive().await;
+            let Some(last) = self.take_snapshot().await else {
+                // Nothing has been applied yet, or Raft has stopped.
+                self.growth.restart();
+                continue;
+            };
+            // Otherwise Raft keeps the trailing entries, for followers that lag.
+            if excess == compaction::Excess::Bytes && self.raft.trigger().purge_log(last).await.is_err() {
                 return;
             }
         }

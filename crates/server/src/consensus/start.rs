@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use openraft::{Config, SnapshotPolicy};
+use openraft::{Config, LogIdOptionExt, SnapshotPolicy};
 use tokio::sync::watch;
 use tokio::time::Instant;
 use yurta_config::ServerConfig;
@@ -34,6 +34,7 @@ impl Stores {
         mut journal: Journal,
         snapshots: Snapshots,
         events: Arc<Broker>,
+        config: &ServerConfig,
     ) -> Result<Self, StartError> {
         let (position, state) = snapshots.load(journal.purged()?.map(|id| id.index))?;
         // An operator may have accepted the loss of the log's end, and of the last vote with it.
@@ -42,8 +43,9 @@ impl Stores {
         {
             journal.set_vote(Vote { leader_id: applied.leader_id, committed: false })?;
         }
-        let (growth, tail) = (Arc::<Growth>::default(), Tail::default());
+        let (growth, tail) = (Arc::new(Growth::new(config.raft_snapshot_threshold)), Tail::default());
         growth.allow(snapshots.size());
+        growth.add(journal.last()?.next_index().saturating_sub(position.last_log_id.next_index()), 0);
         let writer = Writer::spawn(journal, growth.clone()).map_err(StartError::consensus)?;
         let machine = Machine {
             position,
@@ -85,7 +87,8 @@ fn settings(config: &ServerConfig) -> Config {
         enable_pre_vote: Some(true),
         // A new term at each start commits whatever the last run left synced and unacknowledged.
         enable_leader_restore: Some(false),
-        snapshot_policy: SnapshotPolicy::LogsSinceLast(config.raft_snapshot_threshold.max(1)),
+        // `Growth` decides, since counting entries alone would write a large state again and again.
+        snapshot_policy: SnapshotPolicy::Never,
         max_in_snapshot_log_to_keep: config.raft_trailing_logs,
         api_channel_size: Some(8192),
         ..Config::default()

@@ -13,7 +13,8 @@ impl StoreBuilder<Types, Log, Machine, TempDir> for InTemporaryFolder {
         let dir = TempDir::new().unwrap();
         let folder = Folder::open(dir.path()).unwrap();
         let events = crate::events::Broker::new(&yurta_config::ServerConfig::default()).into();
-        let Stores { log, machine } = Stores::load(folder.journal, folder.snapshots, events).unwrap();
+        let Stores { log, machine } =
+            Stores::load(folder.journal, folder.snapshots, events, &Default::default()).unwrap();
         Ok((dir, log, machine))
     }
 }

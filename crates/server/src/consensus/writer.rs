@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use openraft::storage::IOFlushed;
 use tokio::sync::{mpsc, oneshot};
@@ -12,6 +13,11 @@ use crate::StorageError;
 use crate::storage::Journal;
 
 const QUEUE_LENGTH: usize = 1024;
+/// A sync that is quicker than this is not worth putting off: the sleep itself would take as long.
+const QUICK_SYNC: Duration = Duration::from_micros(600);
+/// A sync is put off for at most this long, in this many steps.
+const LONGEST_LINGER: Duration = Duration::from_millis(2);
+const LINGER_STEPS: u32 = 4;
 
 enum Task {
     Append(Vec<Entry>, IOFlushed<Types>),
@@ -28,7 +34,8 @@ impl Writer {
     /// Starts the thread. It ends when it is closed, or when every handle has been dropped.
     pub(super) fn spawn(journal: Journal, growth: Arc<Growth>) -> io::Result<Self> {
         let (sender, tasks) = mpsc::channel(QUEUE_LENGTH);
-        let worker = Worker { journal, growth, unsynced: Vec::new(), committed: None, failure: None };
+        let worker =
+            Worker { journal, growth, unsynced: Vec::new(), committed: None, failure: None, linger: None };
         std::thread::Builder::new().name("yurta-log".into()).spawn(move || worker.run(tasks))?;
         Ok(Self(sender))
     }
@@ -77,17 +84,20 @@ struct Worker {
     committed: Option<Option<LogId>>,
     /// After a failed write nobody knows what the disk holds, so no later write may count as done.
     failure: Option<String>,
+    /// How long the next sync may wait for more to share it.
+    linger: Option<Duration>,
 }
 
 impl Worker {
     fn run(mut self, mut queue: mpsc::Receiver<Task>) {
         let mut tasks = Vec::new();
         while queue.blocking_recv_many(&mut tasks, QUEUE_LENGTH) > 0 {
+            self.gather(&mut queue, &mut tasks);
             for task in tasks.drain(..) {
                 match task {
                     Task::Append(entries, flushed) => {
                         let size = self.attempt(|journal| journal.append(&entries));
-                        self.growth.add(size.unwrap_or_default());
+                        self.growth.add(entries.len() as u64, size.unwrap_or_default());
                         self.unsynced.push(flushed);
                     }
                     Task::Commit(committed) => self.committed = Some(committed),
@@ -106,12 +116,31 @@ impl Worker {
         }
     }
 
+    /// Writers who were answered together come back together, but not quite. On a slow disk the first of them would
+    /// get a sync to itself and make the rest wait for two. So the sync waits while more keep coming.
+    fn gather(&self, queue: &mut mpsc::Receiver<Task>, tasks: &mut Vec<Task>) {
+        let appends = || tasks.iter().any(|task| matches!(task, Task::Append(..)));
+        let Some(linger) = self.linger.filter(|_| appends()) else { return };
+        for _ in 0..LINGER_STEPS {
+            std::thread::sleep(linger / LINGER_STEPS);
+            let had = tasks.len();
+            tasks.extend(std::iter::from_fn(|| queue.try_recv().ok()).take(QUEUE_LENGTH));
+            if tasks.len() == had {
+                return;
+            }
+        }
+    }
+
     fn settle(&mut self) {
         if let Some(committed) = self.committed.take() {
             self.attempt(|journal| journal.set_committed(committed));
         }
         if !self.unsynced.is_empty() {
+            let started = Instant::now();
             self.attempt(Journal::sync);
+            // A lone writer never waits.
+            let (took, is_shared) = (started.elapsed(), self.unsynced.len() > 1);
+            self.linger = (is_shared && took > QUICK_SYNC).then(|| (took / 2).min(LONGEST_LINGER));
         }
         for flushed in self.unsynced.drain(..) {
             flushed

@@ -1,12 +1,14 @@
 //! Events, and how a write turns into them. They share the state's rows, and copy nothing.
 
+use std::borrow::Borrow;
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use yurta_model::{
-    Allocation, Deployment, DeploymentId, Evaluation, Index, Node, NodePool, ServiceRegistration,
+    Allocation, Deployment, DeploymentId, Evaluation, Index, JobKey, Node, NodeId, NodePool,
+    ServiceRegistration,
 };
-use yurta_state::{Change, DeploymentAction, JobRecord, Op, State, Table};
+use yurta_state::{Change, DeploymentAction, JobRecord, Op, ServiceKey, State, Table};
 
 const NODE_DRAIN: &str = "NodeDrain";
 const PLAN_RESULT: &str = "PlanResult";
@@ -135,9 +137,36 @@ pub(super) fn kind_of(op: &Op) -> Option<&'static str> {
     })
 }
 
+/// The tables whose deleted rows are told of, as they were before a write.
+pub(super) struct Before {
+    jobs: Table<Arc<JobKey>, JobRecord>,
+    nodes: Table<NodeId, Node>,
+    pools: Table<String, NodePool>,
+    services: Table<ServiceKey, ServiceRegistration>,
+}
+
+impl Before {
+    /// Holding a table makes the write copy what it changes there, so the common writes, which delete no job, do
+    /// without that one.
+    pub(super) fn of(state: &State, op: &Op) -> Self {
+        let keeps_jobs = matches!(op, Op::RegisterJob(_) | Op::ApplyPlan(_) | Op::ReportAllocs { .. });
+        Self {
+            jobs: if keeps_jobs { Table::default() } else { state.jobs().clone() },
+            nodes: state.nodes().clone(),
+            pools: state.node_pools().clone(),
+            services: state.services().clone(),
+        }
+    }
+}
+
 /// One event for each row that a write changed. As in Nomad, the removal of finished allocations, evaluations and
 /// deployments is not told, nor is a change to a job's summary.
-pub(super) fn events_of(kind: &'static str, before: &State, after: &State, changes: &[Change]) -> Vec<Event> {
+pub(super) fn events_of(
+    kind: &'static str,
+    before: &Before,
+    after: &State,
+    changes: &[Change],
+) -> Vec<Event> {
     let mut seen = HashSet::new();
     let mut events = Vec::new();
     for change in changes.iter().filter(|change| seen.insert(*change)) {
@@ -157,22 +186,23 @@ pub(super) fn events_of(kind: &'static str, before: &State, after: &State, chang
     events
 }
 
-fn row_of(change: &Change, before: &State, after: &State) -> Option<(Row, bool)> {
+fn row_of(change: &Change, before: &Before, after: &State) -> Option<(Row, bool)> {
     match change {
         Change::Job(key) => {
-            let (job, deleted) = latest(before.jobs(), after.jobs(), key)?;
+            let (job, deleted) = latest(&before.jobs, after.jobs(), key)?;
             (deleted || job.modify_index == after.index()).then_some((Row::Job(job), deleted))
         }
         Change::Alloc { id, .. } => Some((Row::Alloc(after.allocs().get(id)?.clone()), false)),
         Change::Eval { id, .. } => Some((Row::Eval(after.evals().get(id)?.clone()), false)),
         Change::Deployment { id, .. } => Some((Row::Deployment(after.deployments().get(id)?.clone()), false)),
         Change::Node(id) => {
-            latest(before.nodes(), after.nodes(), id).map(|(row, gone)| (Row::Node(row), gone))
+            latest(&before.nodes, after.nodes(), id).map(|(row, gone)| (Row::Node(row), gone))
         }
-        Change::NodePool(name) => latest(before.node_pools(), after.node_pools(), name)
-            .map(|(row, gone)| (Row::NodePool(row), gone)),
+        Change::NodePool(name) => {
+            latest(&before.pools, after.node_pools(), name).map(|(row, gone)| (Row::NodePool(row), gone))
+        }
         Change::Service { key, .. } => {
-            latest(before.services(), after.services(), key).map(|(row, gone)| (Row::Service(row), gone))
+            latest(&before.services, after.services(), key).map(|(row, gone)| (Row::Service(row), gone))
         }
         Change::Acl
         | Change::Ledger(_)
@@ -183,6 +213,10 @@ fn row_of(change: &Change, before: &State, after: &State) -> Option<(Row, bool)>
 }
 
 /// A row, and whether the write deleted it.
-fn latest<K: Ord + Clone, V>(before: &Table<K, V>, after: &Table<K, V>, key: &K) -> Option<(Arc<V>, bool)> {
+fn latest<K: Ord + Clone + Borrow<Q>, Q: Ord, V>(
+    before: &Table<K, V>,
+    after: &Table<K, V>,
+    key: &Q,
+) -> Option<(Arc<V>, bool)> {
     after.get(key).map(|row| (row.clone(), false)).or_else(|| Some((before.get(key)?.clone(), true)))
 }

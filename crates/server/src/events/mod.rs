@@ -3,7 +3,7 @@
 mod event;
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use tokio::sync::broadcast::{self, error::RecvError};
 use yurta_config::ServerConfig;
@@ -17,6 +17,8 @@ use crate::{Server, lock};
 /// How many writes a reader may fall behind. It is well above what is applied in one batch, so that a burst does
 /// not cut off a reader that keeps up. All readers share these writes.
 const MOST_BEHIND: usize = 4096;
+/// And how many events, since one write can have thousands, and each keeps a row in memory.
+const MOST_EVENTS_BEHIND: usize = 65_536;
 
 /// Why there are no more events.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -58,13 +60,35 @@ pub(crate) struct Broker {
 
 struct Inner {
     history: VecDeque<Arc<Events>>,
+    /// The writes that some reader may have yet to take. Only this and `history` keep them.
+    unread: VecDeque<Arc<Events>>,
     /// `None` after shutdown.
-    live: Option<broadcast::Sender<Arc<Events>>>,
+    live: Option<broadcast::Sender<Weak<Events>>>,
+}
+
+impl Inner {
+    /// Lets go of the writes that are too far behind to wait for, and of all if nobody listens.
+    fn forget_unread(&mut self) {
+        let is_heard = self.live.as_ref().is_some_and(|live| live.receiver_count() > 0);
+        let mut events = 0;
+        let newest = self.unread.iter().rev().take(if is_heard { MOST_BEHIND } else { 0 });
+        let kept = newest.take_while(|write| {
+            let has_room = events < MOST_EVENTS_BEHIND;
+            events += write.events.len();
+            has_room
+        });
+        let surplus = self.unread.len() - kept.count();
+        self.unread.drain(..surplus);
+    }
 }
 
 impl Broker {
     pub(crate) fn new(config: &ServerConfig) -> Self {
-        let inner = Inner { history: VecDeque::new(), live: Some(broadcast::Sender::new(MOST_BEHIND)) };
+        let inner = Inner {
+            history: VecDeque::new(),
+            unread: VecDeque::new(),
+            live: Some(broadcast::Sender::new(MOST_BEHIND)),
+        };
         Self { enabled: config.enable_event_broker, capacity: config.event_buffer_size, inner: inner.into() }
     }
 
@@ -73,7 +97,7 @@ impl Broker {
         let Some(kind) = event::kind_of(&command.op).filter(|_| self.enabled) else {
             return yurta_state::apply(state, command);
         };
-        let before = state.clone();
+        let before = event::Before::of(state, &command.op);
         let applied = yurta_state::apply(state, command)?;
         let events = event::events_of(kind, &before, state, &applied.changes);
         if !events.is_empty() {
@@ -85,13 +109,16 @@ impl Broker {
     /// Call it after the state is published, so that a reader of an event finds what it tells of.
     pub(crate) fn publish(&self, writes: Vec<Events>) {
         let mut inner = lock(&self.inner);
+        inner.forget_unread();
         for events in writes.into_iter().map(Arc::new) {
             inner.history.push_back(events.clone());
             if inner.history.len() > self.capacity {
                 inner.history.pop_front();
             }
             // It fails when nobody listens.
-            drop(inner.live.as_ref().map(|live| live.send(events)));
+            if inner.live.as_ref().is_some_and(|live| live.send(Arc::downgrade(&events)).is_ok()) {
+                inner.unread.push_back(events);
+            }
         }
     }
 
@@ -130,7 +157,7 @@ pub struct Subscription {
     filter: EventFilter,
     history: VecDeque<Arc<Events>>,
     /// An error is for good, so that no reader carries on past a gap.
-    live: Result<broadcast::Receiver<Arc<Events>>, EventError>,
+    live: Result<broadcast::Receiver<Weak<Events>>, EventError>,
 }
 
 impl Subscription {
@@ -152,7 +179,10 @@ impl Subscription {
             return Ok(write);
         }
         let error = match self.live.as_mut().map_err(|error| *error)?.recv().await {
-            Ok(write) => return Ok(write),
+            Ok(write) => match write.upgrade() {
+                Some(write) => return Ok(write),
+                None => EventError::TooSlow,
+            },
             Err(RecvError::Lagged(_)) => EventError::TooSlow,
             Err(RecvError::Closed) => EventError::Closed,
         };
@@ -195,6 +225,19 @@ mod tests {
         let mut reader = broker.subscribe(0, EventFilter::default()).unwrap();
         publish(&broker, 0..=MOST_BEHIND as Index);
         assert_eq!([next(&mut reader), next(&mut reader)], [Some(Err(EventError::TooSlow)); 2]);
+    }
+
+    #[test]
+    fn large_writes_are_not_kept_for_a_reader_that_has_stalled() {
+        let broker = Broker::new(&ServerConfig { event_buffer_size: 1, ..ServerConfig::default() });
+        let mut reader = broker.subscribe(0, EventFilter::default()).unwrap();
+        let node = Arc::<yurta_model::Node>::default();
+        let event = Event { kind: "NodeRegistration", row: Row::Node(node.clone()), deleted: false };
+        for index in 0..10 {
+            broker.publish(vec![Events { index, events: vec![event.clone(); MOST_EVENTS_BEHIND / 2] }]);
+        }
+        assert!(Arc::strong_count(&node) < 2 * MOST_EVENTS_BEHIND);
+        assert_eq!(next(&mut reader), Some(Err(EventError::TooSlow)));
     }
 
     #[test]

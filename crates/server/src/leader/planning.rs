@@ -14,7 +14,9 @@ use crate::consensus::Proposal;
 /// How many plans in a row may be refused before their evaluation fails.
 pub(super) const MOST_REFUSALS: u32 = 5;
 /// A round ends once it touches this many allocations, so that a small job soon gets its turn.
-const ROUND_ALLOCS: usize = 2048;
+pub(super) const ROUND_ALLOCS: usize = 2048;
+/// More new allocations than this would hold up other writes, and might not fit in a message between servers.
+const PLAN_ALLOCS: usize = 10_000;
 const FOLLOW_UP_DELAY: Duration = Duration::from_secs(30);
 const FAILED_FOLLOW_UP: &str = "failed-follow-up";
 
@@ -57,14 +59,29 @@ pub(super) fn plan_round(
         };
         // Other writes may take the indexes after the base, and a blocked evaluation has not seen those.
         plan.evals.iter_mut().for_each(|eval| eval.snapshot_index = eval.snapshot_index.min(base.index()));
+        // The later turns are of other jobs, to which a plan that only adds matters only for the room that it takes.
+        let only_adds = plan.stop.is_empty()
+            && plan.update.is_empty()
+            && plan.place.iter().all(|alloc| alloc.preempted_allocations.is_empty());
+        if only_adds && plan.place.len() > PLAN_ALLOCS {
+            // The evaluation stays open, and the next round goes on with it.
+            plan.place.truncate(PLAN_ALLOCS);
+            (plan.evals, plan.postpone) = (Vec::new(), Vec::new());
+        }
         allocs += plan.place.len() + plan.update.len() + plan.stop.len();
+        let is_last = allocs >= ROUND_ALLOCS || turns.peek().is_none();
+        if only_adds && !is_last {
+            expected.set_aside(&plan.place);
+        }
         let proposal = Proposal::new(Op::ApplyPlan(plan.into()));
         round.plans.push((eval.id, proposal.clone()));
-        if allocs >= ROUND_ALLOCS || turns.peek().is_none() {
+        if is_last {
             break;
         }
-        // If it is refused here it will be when it is committed too, and is dealt with then.
-        drop(yurta_state::apply(&mut expected, proposal.command()));
+        if !only_adds {
+            // If it is refused here it will be when it is committed too, and is dealt with then.
+            drop(yurta_state::apply(&mut expected, proposal.command()));
+        }
     }
     round
 }
@@ -138,6 +155,21 @@ mod tests {
         assert_eq!(state.allocs().len(), 4);
         let open: Vec<_> = state.open_evals().map(|eval| (eval.status, eval.snapshot_index)).collect();
         assert_eq!(open, [(EvalStatus::Blocked, base)]);
+    }
+
+    #[test]
+    fn a_huge_job_is_placed_in_parts_by_one_evaluation() {
+        let (mut state, mut vast) = (State::default(), node(1));
+        let has = &mut vast.node_resources;
+        (has.cpu.cpu_shares, has.memory.memory_mb, has.disk.disk_mb) = (1 << 40, 1 << 40, 1 << 40);
+        apply(&mut state, register_node(vast));
+        let id = apply(&mut state, register(job("huge", PLAN_ALLOCS as u32 + 1))).evals[0];
+        for expected in [(PLAN_ALLOCS, EvalStatus::Pending), (PLAN_ALLOCS + 1, EvalStatus::Complete)] {
+            let turn = Turn { eval: state.evals().get(&id).unwrap().clone(), refusals: 0 };
+            let round = plan_round(&state, vec![turn], schedule);
+            commit(&mut state, round);
+            assert_eq!((state.allocs().len(), state.evals().get(&id).unwrap().status), expected);
+        }
     }
 
     #[test]

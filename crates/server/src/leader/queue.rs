@@ -7,6 +7,8 @@ use std::sync::Arc;
 use yurta_model::{EvalId, EvalStatus, Evaluation, Index, Timestamp};
 use yurta_state::State;
 
+use super::planning::ROUND_ALLOCS;
+
 /// An open evaluation's place. The order of the variants is the order of the queue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Place {
@@ -18,6 +20,15 @@ enum Place {
 }
 
 const FIRST_ID: EvalId = EvalId::from_u128(0);
+/// The most allocations that a small job has.
+const SMALL_JOB: usize = 32;
+
+/// About how many allocations the job of `eval` asks for.
+fn size(state: &State, eval: &Evaluation) -> usize {
+    let Some(job) = state.jobs().get(&eval.job_key()).map(|job| &job.current.spec) else { return 0 };
+    let count: usize = job.task_groups.iter().map(|group| group.count as usize).sum();
+    if job.kind.is_system() { count.saturating_mul(state.nodes().len()) } else { count }
+}
 
 impl Place {
     fn ready(eval: &Evaluation) -> Self {
@@ -60,10 +71,21 @@ impl Queue {
     /// The first ready evaluations, no two of one job. They stay ready until they are observed again or moved.
     pub(super) fn front(&self, state: &State, most: usize) -> Vec<Arc<Evaluation>> {
         let ready = self.order.iter().take_while(|(place, _)| matches!(place, Place::Ready(..)));
+        let evals = || {
+            ready
+                .clone()
+                .filter_map(|(_, id)| state.evals().get(id))
+                .filter(|eval| !eval.status.is_terminal())
+        };
+        // When more is waiting than one round takes, small jobs pass the large ones of their priority.
+        let is_jammed = evals().take(most).map(|eval| size(state, eval)).sum::<usize>() > 2 * ROUND_ALLOCS;
+        let priority = evals().next().filter(|_| is_jammed).map(|eval| eval.priority);
+        let passing = evals()
+            .take_while(|eval| Some(eval.priority) == priority)
+            .filter(|eval| size(state, eval) <= SMALL_JOB)
+            .take(ROUND_ALLOCS / 2 / SMALL_JOB);
         let mut jobs = HashSet::new();
-        let evals =
-            ready.filter_map(|(_, id)| state.evals().get(id)).filter(|eval| !eval.status.is_terminal());
-        evals.filter(|eval| jobs.insert(eval.job_key())).take(most).cloned().collect()
+        passing.chain(evals()).filter(|eval| jobs.insert(eval.job_key())).take(most).cloned().collect()
     }
 
     /// When the first delayed evaluation is due.
@@ -120,7 +142,7 @@ mod tests {
     use yurta_state::{Op, Plan};
 
     use super::*;
-    use crate::tests::fixtures::{apply, node, register_node};
+    use crate::tests::fixtures::{apply, job, node, register, register_node};
 
     fn eval(id: u128, job: &str, priority: i32) -> Evaluation {
         Evaluation { id: EvalId::from_u128(id), job_id: job.into(), priority, ..Evaluation::default() }
@@ -146,6 +168,19 @@ mod tests {
         let (state, mut queue) =
             queue_of([eval(4, "a", 50), eval(3, "b", 50), eval(2, "a", 50), eval(9, "c", 80)]);
         assert_eq!(front(&mut queue, &state, 0), [9, 4, 3].map(EvalId::from_u128));
+    }
+
+    #[test]
+    fn a_small_job_passes_large_ones_only_in_a_jam() {
+        for (large, expected) in [(100, ["a", "b", "c"]), (5000, ["c", "a", "b"])] {
+            let (mut state, mut queue) = (State::default(), Queue::default());
+            for (id, count) in [("a", large), ("b", large), ("c", 1)] {
+                apply(&mut state, register(job(id, count)));
+            }
+            state.open_evals().for_each(|eval| queue.observe(eval.id, Some(eval)));
+            let jobs: Vec<_> = queue.front(&state, 10).iter().map(|eval| eval.job_id.clone()).collect();
+            assert_eq!(jobs, expected);
+        }
     }
 
     #[test]

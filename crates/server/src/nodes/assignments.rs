@@ -1,6 +1,5 @@
 //! Works out what a node has not been told yet.
 
-use std::collections::HashMap;
 use std::io;
 
 use serde::Serialize;
@@ -14,8 +13,8 @@ const MESSAGE_BYTES: usize = 1 << 20;
 /// What one session has sent.
 pub(crate) struct Told {
     node: NodeId,
-    /// The `alloc_modify_index` of each allocation, once the first message has gone.
-    sent: Option<HashMap<AllocId, Index>>,
+    /// The [`State::assignments`] that it has heard of, once the first message has gone.
+    sent: Option<Vec<(AllocId, Index)>>,
 }
 
 impl Told {
@@ -25,18 +24,17 @@ impl Told {
 
     /// The messages that bring the node up to `state`. The first call always gives one.
     pub(crate) fn catch_up(&mut self, state: &State) -> Vec<Assignments> {
-        let current: HashMap<_, _> =
-            state.allocs_on_node(self.node).map(|alloc| (alloc.id, alloc.alloc_modify_index)).collect();
+        let current: Vec<_> = state.assignments(self.node).collect();
         let blank = Assignments { index: state.index(), ..Assignments::default() };
         let mut message = blank.clone();
         let sent = self.sent.take().unwrap_or_else(|| {
-            message.all = Some(current.keys().copied().collect());
-            HashMap::new()
+            message.all = Some(current.iter().map(|(id, _)| *id).collect());
+            Vec::new()
         });
-        message.removed = sent.keys().filter(|id| !current.contains_key(id)).copied().collect();
-        let news =
-            state.allocs_on_node(self.node).filter(|alloc| sent.get(&alloc.id) != current.get(&alloc.id));
-        let mut news: Vec<_> = news.collect();
+        let is_gone = |id: &AllocId| current.binary_search_by_key(id, |(id, _)| *id).is_err();
+        message.removed = sent.iter().map(|(id, _)| *id).filter(is_gone).collect();
+        let news = current.iter().filter(|assignment| sent.binary_search(assignment).is_err());
+        let mut news: Vec<_> = news.filter_map(|(id, _)| state.allocs().get(id)).collect();
         // A node must hear that an allocation is to stop no later than it hears of the one that takes its room.
         news.sort_by_key(|alloc| (!alloc.is_terminal(), alloc.spec.job_modify_index));
         self.sent = Some(current);
@@ -47,9 +45,10 @@ impl Told {
                 messages.push(std::mem::replace(&mut message, blank.clone()));
                 size = 0;
             }
-            if let Some(version) = state.version_of(alloc)
-                && message.jobs.insert(version.index, version.spec.clone()).is_none()
+            if !message.jobs.contains_key(&alloc.spec.job_modify_index)
+                && let Some(version) = state.version_of(alloc)
             {
+                message.jobs.insert(version.index, version.spec.clone());
                 size += encoded_size(&version.spec);
             }
             size += encoded_size(alloc);

@@ -16,6 +16,7 @@ use crate::{StorageError, lock};
 const MAGIC: [u8; 8] = *b"yurtasnp";
 const FORMAT: u32 = 1;
 const BUFFER_BYTES: usize = 64 << 10;
+const UNSYNCED_BYTES: usize = 8 << 20;
 
 /// Keeps the newest snapshot.
 #[derive(Clone)]
@@ -126,7 +127,8 @@ impl Snapshots {
 }
 
 fn write(file: &mut File, meta: &SnapshotMeta, state: &State) -> io::Result<()> {
-    let mut writer = BufWriter::with_capacity(BUFFER_BYTES, Hashing::new(&*file));
+    let mut writer =
+        BufWriter::with_capacity(BUFFER_BYTES, Hashing::new(Paced { file: &*file, unsynced: 0 }));
     writer.write_all(&MAGIC)?;
     writer.write_all(&FORMAT.to_be_bytes())?;
     rmp_serde::encode::write_named(&mut writer, &PositionRecord::new(meta)).map_err(cause)?;
@@ -153,6 +155,26 @@ fn is_intact(reader: &mut BufReader<&File>) -> io::Result<bool> {
     let mut expected = [0; SHA256_OUTPUT_LEN];
     reader.read_exact(&mut expected)?;
     Ok(hashing.hash.finish().as_ref() == expected)
+}
+
+/// Syncs as it goes. A sync of the log can have to wait for all that other files have left unwritten.
+struct Paced<'a> {
+    file: &'a File,
+    unsynced: usize,
+}
+
+impl Write for Paced<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.unsynced >= UNSYNCED_BYTES {
+            self.flush()?;
+        }
+        self.file.write(bytes).inspect(|written| self.unsynced += written)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.unsynced = 0;
+        self.file.sync_data()
+    }
 }
 
 /// Hashes what passes through it.

@@ -121,7 +121,7 @@ impl Write<'_> {
     /// first verdict on its health stands.
     fn with_report(&self, old: &Allocation, report: AllocReport) -> Allocation {
         let mut alloc = Allocation {
-            task_states: report.task_states,
+            task_states: report.task_states.into(),
             network_status: report.network_status,
             ..old.clone()
         };

@@ -238,7 +238,7 @@ impl Write<'_> {
         job.follow_groups();
         job.trim_versions().into_iter().for_each(|version| self.retire(version));
         let job = Arc::new(job);
-        let old = self.state.tables.jobs.put(key.clone(), Arc::clone(&job), self.index);
+        let old = self.state.tables.jobs.put(Arc::new(key.clone()), Arc::clone(&job), self.index);
         self.note_job(old.as_deref(), Some(&job));
         self.applied.job_modify_index = self.index;
         self.applied.changes.push(Change::Job(key.clone()));

@@ -6,6 +6,7 @@ use yurta_model::{Allocation, Deployment, DeploymentStatus, DesiredStatus, NodeI
 
 use super::Write;
 use super::preemption::victims;
+use crate::sharing::Likeness;
 use crate::{DeploymentUpdate, InPlaceUpdate, NodeUsage, Plan, Refusal, State};
 
 impl Write<'_> {
@@ -34,7 +35,11 @@ impl Write<'_> {
             self.edit_alloc(alloc, |alloc| alloc.next_allocation = None);
         }
         self.evict_for(&plan.place);
-        plan.place.into_iter().for_each(|alloc| self.place(alloc));
+        let mut likeness = Likeness::default();
+        for mut alloc in plan.place {
+            likeness.share_with(&mut alloc);
+            self.place(alloc);
+        }
         for (alloc, eval) in plan.postpone {
             self.edit_alloc(alloc, |alloc| alloc.followup_eval_id = Some(eval));
         }

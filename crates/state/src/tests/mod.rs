@@ -143,7 +143,7 @@ impl Cluster {
             task_group: "app".into(),
             node_id: NODE,
             spec: SpecRef::from(&*self.job(id).current),
-            allocated_resources: resources,
+            allocated_resources: resources.into(),
             ..Allocation::default()
         }
     }

@@ -31,6 +31,24 @@ pub(super) struct Verdict {
     pub warnings: Vec<String>,
 }
 
+/// Whether judging takes time in proportion to the job's length. Compiling a regular expression does not, nor
+/// does loading a time zone.
+pub(super) fn costs_its_length(draft: &JobDraft) -> bool {
+    let groups = || draft.task_groups.iter().flatten();
+    let tasks = || groups().flat_map(|group| group.tasks.iter().flatten());
+    let mut rules = std::iter::once((&draft.constraints, &draft.affinities))
+        .chain(groups().map(|group| (&group.constraints, &group.affinities)))
+        .chain(tasks().map(|task| (&task.constraints, &task.affinities)))
+        .flat_map(|(constraints, affinities)| {
+            let operands = constraints.iter().flatten().map(|it| &it.operand);
+            operands.chain(affinities.iter().flatten().map(|it| &it.operand))
+        });
+    // Devices have rules of their own.
+    draft.periodic.is_none()
+        && tasks().flat_map(|task| &task.resources).all(|it| it.devices.iter().flatten().next().is_none())
+        && rules.all(|operand| operand.as_deref() != Some("regexp"))
+}
+
 pub(super) fn judge(config: &AgentConfig, state: &State, draft: JobDraft) -> Verdict {
     match yurta_job::admit(draft, &context(config)) {
         Err(rejected) => Verdict { job: Err(texts(&rejected.errors)), warnings: texts(&rejected.warnings) },

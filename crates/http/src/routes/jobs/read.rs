@@ -31,7 +31,7 @@ pub(crate) fn with_prefix<'a>(
         return state.jobs().values().filter(|job| is_wanted(&job.current.spec)).collect();
     };
     let (rows, is_visible) =
-        (state.jobs().range(JobKey::new(namespace, prefix)..), namespaces.include(namespace));
+        (state.jobs().range(Arc::new(JobKey::new(namespace, prefix))..), namespaces.include(namespace));
     rows.take_while(|(key, _)| is_visible && key.namespace == namespace && key.id.starts_with(prefix))
         .map(|(_, job)| job)
         .collect()

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use yurta_config::ServerConfig;
 use yurta_hcl::{Inputs, Sandbox, Sources, Style};
-use yurta_job::{JobDraft, warnings_text};
+use yurta_job::{Job, JobDraft, warnings_text};
 use yurta_model::api::{
     JobWriteReply, ParseRequest, PlanReply, PlanRequest, RegisterRequest, ValidateReply, ValidateRequest,
 };
 use yurta_model::{JobKey, JobSource, Submission};
-use yurta_state::{Op, Registration};
+use yurta_state::{Op, Registration, State};
 
 use super::admission::{self, Verdict};
 use super::effects::{Telling, meta_warning};
@@ -44,7 +44,9 @@ fn read_hcl(request: ParseRequest) -> Result<JobDraft> {
 
 async fn judge(call: &Call, draft: JobDraft) -> Result<Verdict> {
     let (config, state) = (Arc::clone(&call.api.agent.config), call.server()?.snapshot());
-    let verdict = call.api.workers.for_input(move || Ok(admission::judge(&config, &state, draft))).await?;
+    let is_quick = call.has_small_body() && admission::costs_its_length(&draft);
+    let judge = move || Ok(admission::judge(&config, &state, draft));
+    let verdict = call.api.workers.unless_quick(is_quick, judge).await?;
     verdict.job.iter().try_for_each(|job| super::permit::attachments(call, job))?;
     Ok(verdict)
 }
@@ -105,13 +107,24 @@ pub(crate) async fn register(call: Call) -> Reply {
     // The job is stored by now, so a forecast that fails, or that another write has overtaken, is only left out.
     let stored = call.server().ok().and_then(|it| Some(it.snapshot().jobs().get(&key)?.current.version));
     let known = state.jobs().get(&key).map(|job| job.current.version);
-    let forecast = call.api.workers.for_input(move || telling.forecast(&state, rehearsed)).await.ok();
+    let is_quick = call.has_small_body() && is_quick_to_forecast(&state, &key, &rehearsed.job);
+    let forecast =
+        call.api.workers.unless_quick(is_quick, move || telling.forecast(&state, rehearsed)).await.ok();
     let yurta = forecast.filter(|forecast| forecast.new_version.or(known) == stored);
     warnings.extend(yurta.as_ref().and_then(meta_warning));
     // A forecast shows what the job was before, as a plan does.
     let may_plan = call.permissions().in_namespace(&key.namespace, yurta_acl::Namespace::PlanJob);
     let yurta = yurta.filter(|_| may_plan || call.reads(&key.namespace));
     call.written(applied.index, &JobWriteReply { yurta, ..write_reply(&applied, warnings_text(warnings)) })
+}
+
+/// A forecast looks at each allocation that the job has or wants, and for a system job at each node.
+fn is_quick_to_forecast(state: &State, key: &JobKey, job: &Job) -> bool {
+    const FEW: u64 = 100;
+    !job.kind.is_system()
+        && !job.is_periodic()
+        && job.task_groups.iter().map(|group| u64::from(group.count)).sum::<u64>() <= FEW
+        && state.allocs_of_job(key).next().is_none()
 }
 
 fn keep_source(config: &ServerConfig, source: JobSource, warnings: &mut Vec<String>) -> Option<JobSource> {
