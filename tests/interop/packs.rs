@@ -23,7 +23,9 @@ fn a_registry_is_fetched_at_a_ref_and_a_dependency_is_vendored() {
     git("init");
     for version in ["v1", "v2"] {
         write("mine/packs/hello/templates/version.tpl", &format!("this is {version}"));
-        ["add .", "commit -m release", &format!("tag hello/{version}")].map(git);
+        ["add .", "commit -m release", &format!("tag hello/{version}")]
+            .into_iter()
+            .for_each(|line| drop(git(line)));
     }
 
     assert!(pack("render hello").stderr.contains("yurta pack registry add default"));

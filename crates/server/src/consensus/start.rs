@@ -1,7 +1,7 @@
 //! From an open folder to a running Raft.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use openraft::{Config, LogIdOptionExt, SnapshotPolicy};

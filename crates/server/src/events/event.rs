@@ -8,7 +8,7 @@ use yurta_model::{
     Allocation, Deployment, DeploymentId, Evaluation, Index, JobKey, Node, NodeId, NodePool,
     ServiceRegistration,
 };
-use yurta_state::{Change, DeploymentAction, JobRecord, Op, ServiceKey, State, Table};
+use yurta_state::{Change, DeploymentAction, JobRecord, Op, RegionOp, ServiceKey, State, Table};
 
 const NODE_DRAIN: &str = "NodeDrain";
 const PLAN_RESULT: &str = "PlanResult";
@@ -122,6 +122,12 @@ pub(super) fn kind_of(op: &Op) -> Option<&'static str> {
         Op::PutNodePool(_) => "NodePoolUpserted",
         Op::DeleteNodePool(_) => "NodePoolDeleted",
         Op::DeleteService(_) => "ServiceDeregistration",
+        Op::Regions(op) => match **op {
+            RegionOp::Register { .. } => "JobRegistered",
+            RegionOp::Start { .. } => "DeploymentStatusUpdate",
+            RegionOp::Replicate(_) => "NodePoolUpserted",
+            RegionOp::Begin(_) | RegionOp::Note { .. } | RegionOp::End { .. } => return None,
+        },
         Op::PutNamespace(_)
         | Op::DeleteNamespace(_)
         | Op::PutVariable { .. }

@@ -29,7 +29,7 @@ pub(super) async fn run(server: &Server) {
         }
         tokio::select! {
             biased;
-            Some(ended) = under_way.next() => _ = steered.remove(&ended),
+            Some(ended) = under_way.next() => drop(steered.remove(&ended)),
             () = watch.changed() => {}
         }
     }

@@ -91,12 +91,14 @@ fn allocations_that_are_alike_share_their_resources_when_placed_and_when_loaded(
     cluster.write(register(job("web", 3)));
     let ids = [1, 2, 3].map(AllocId::from_u128);
     let place = ids.into_iter().zip([100, 100, 200]);
-    let place = place.map(|(id, memory)| Allocation { id, ..cluster.new_alloc("web", memory, None) }).collect();
+    let place =
+        place.map(|(id, memory)| Allocation { id, ..cluster.new_alloc("web", memory, None) }).collect();
     cluster.write(Op::ApplyPlan(Box::new(Plan { place, ..cluster.plan("web") })));
     let loaded: State = rmp_serde::from_slice(&rmp_serde::to_vec_named(&cluster.state).unwrap()).unwrap();
     assert_eq!(loaded, cluster.state);
     for state in [&cluster.state, &loaded] {
-        let [first, second, third] = ids.map(|id| state.allocs().get(&id).unwrap().allocated_resources.clone());
+        let [first, second, third] =
+            ids.map(|id| state.allocs().get(&id).unwrap().allocated_resources.clone());
         assert!(Arc::ptr_eq(&first, &second));
         assert_eq!(third.memory_mb(), 200);
     }

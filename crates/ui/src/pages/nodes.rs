@@ -82,7 +82,7 @@ pub(super) async fn tenants(v: &Visit, node: NodeId) -> Result<Vec<AllocStub>> {
     let route = Filter::default().and(holds).on(v.v1("node").then(node).then("allocations"));
     let allocs: Vec<FullAllocation> = v.api.watch(route).await?;
     let stub = |full: FullAllocation| AllocStub {
-        allocated_resources: Some(full.alloc.allocated_resources.clone()),
+        allocated_resources: Some((*full.alloc.allocated_resources).clone()),
         ..full.stub()
     };
     Ok(allocs.into_iter().map(stub).collect())
