@@ -124,3 +124,21 @@ fn a_generated_pack_renders_and_overwrites_nothing_unasked() {
     assert!(read("fresh.nomad").contains("count = 7"));
     assert!(pack(&agent, "info fresh").exits(0).contains("How many copies"));
 }
+
+#[test]
+fn packs_that_share_a_name_leave_each_others_jobs_alone() {
+    let agent = agent().server_only().start();
+    shop(&agent, "a/deploy");
+    write(&agent, "b/deploy/metadata.hcl", "pack { name = \"blog\" }");
+    write(&agent, "b/deploy/templates/blog.nomad.tpl", &service("blog", &task("main", IDLE, "")));
+    pack(&agent, "run -detach a/deploy").exits(0);
+    pack(&agent, "run -detach b/deploy").exits(0);
+    assert_eq!(job(&agent, "db")["Stop"], false);
+    pack(&agent, "destroy b/deploy").exits(0);
+    assert_eq!(items(&agent.api.get("/v1/jobs")).len(), 2);
+
+    pack(&agent, "run -detach b/deploy").exits(0);
+    std::fs::remove_dir_all(agent.dir().join("a")).unwrap();
+    pack(&agent, "stop -namespace=default a/deploy").exits(0);
+    assert_eq!([&job(&agent, "db")["Stop"], &job(&agent, "blog")["Stop"]], [true, false]);
+}

@@ -122,6 +122,17 @@ impl Deployment {
         stamp.deployment == self.stamp.deployment
     }
 
+    /// Whether this very pack gave a job with this stamp. Other packs may be deployed under the same name, as they
+    /// are from folders that are called alike. A pack that cannot be read is known by its folder.
+    pub fn gave(&self, stamp: &Stamp) -> bool {
+        let Stamp { pack, path, .. } = &self.stamp;
+        let is_same_pack = match pack.is_empty() {
+            true => stamp.path == *path || Path::new(path).file_name() == Some(stamp.pack.as_ref()),
+            false => stamp.pack == *pack,
+        };
+        self.owns(stamp) && is_same_pack
+    }
+
     /// The stamp for a new version of a job. A job of its own keeps its path, since on Nomad a change to any key
     /// replaces every allocation.
     pub fn stamp_after(&self, live: Option<&Stamp>) -> Stamp {

@@ -129,9 +129,10 @@ pub(super) async fn stamped(client: &Client) -> Result<Vec<(Stamp, JobStub)>> {
 }
 
 /// The jobs of `deployment` in `places`, and whether each is stopped. Other places are not searched: there, the same
-/// name is the same pack's staging or production.
+/// name is the same pack's staging or production. A job of another pack counts only if it is among `pairs`.
 pub(super) async fn members(
     deployment: &Deployment,
+    pairs: &[Pair],
     places: BTreeSet<Place>,
     client: &Client,
 ) -> Result<Vec<(Address, bool)>> {
@@ -140,9 +141,11 @@ pub(super) async fn members(
     for Place { region, namespace } in places {
         let client =
             region.map_or_else(|| client.clone(), |region| client.in_region(region)).in_namespace(namespace);
-        for (_, job) in stamped(&client).await?.into_iter().filter(|(stamp, _)| deployment.owns(stamp)) {
+        for (stamp, job) in stamped(&client).await?.into_iter().filter(|(stamp, _)| deployment.owns(stamp)) {
             let address = Address { client: client.in_namespace(job.namespace), id: job.id };
-            members.insert((address.key(), job.create_index), (address, job.stop));
+            if deployment.gave(&stamp) || pairs.iter().any(|pair| pair.address.key() == address.key()) {
+                members.insert((address.key(), job.create_index), (address, job.stop));
+            }
         }
     }
     Ok(members.into_values().collect())
@@ -197,7 +200,7 @@ impl Changes {
         let mut places: BTreeSet<_> = pairs.iter().map(|pair| pair.place.clone()).collect();
         places.extend(pairs.is_empty().then(|| Place::of(client)));
         let kept: BTreeSet<_> = pairs.iter().map(|pair| pair.address.key()).collect();
-        let members = members(deployment, places, client).await?.into_iter();
+        let members = members(deployment, &pairs, places, client).await?.into_iter();
         let stop = members
             .filter(|(address, stopped)| !stopped && !kept.contains(&address.key()))
             .map(|(address, _)| address);

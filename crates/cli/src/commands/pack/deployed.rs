@@ -87,9 +87,9 @@ impl Removal {
         };
         let mut deployment = self.source.deployment(output.as_ref())?;
         let pairs = changes::pair(jobs, &mut deployment, client).await?;
-        let mut places: BTreeSet<_> = pairs.into_iter().map(|pair| pair.place).collect();
+        let mut places: BTreeSet<_> = pairs.iter().map(|pair| pair.place.clone()).collect();
         places.extend((places.is_empty() || client.chosen_namespace().is_some()).then(|| Place::of(client)));
-        let members = changes::members(&deployment, places, client).await?;
+        let members = changes::members(&deployment, &pairs, places, client).await?;
         if members.is_empty() {
             return Err(Error::refused(format!(
                 "found no job of the deployment {:?}\nhelp: `yurta pack status` shows what to give as -name and -namespace",
