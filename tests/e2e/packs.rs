@@ -142,3 +142,32 @@ fn packs_that_share_a_name_leave_each_others_jobs_alone() {
     pack(&agent, "stop -namespace=default a/deploy").exits(0);
     assert_eq!([&job(&agent, "db")["Stop"], &job(&agent, "blog")["Stop"]], [true, false]);
 }
+
+/// A pack that says by a variable which namespace its job is in, deployed to `prod` and to `staging`.
+fn in_two_namespaces(agent: &Agent) {
+    let own = "\nnamespace = [[ var \"ns\" . | quote ]]\n";
+    write(agent, "shop/metadata.hcl", "pack { name = \"shop\" }");
+    write(agent, "shop/variables.hcl", "variable \"ns\" { default = \"staging\" }");
+    write(
+        agent,
+        "shop/templates/db.nomad.tpl",
+        &service("db", &task("main", IDLE, "")).replacen('\n', own, 1),
+    );
+    for name in ["prod", "staging"] {
+        agent.cli(&["namespace", "apply", name]).exits(0);
+        pack(agent, &format!("run -detach shop -var ns={name}")).exits(0);
+    }
+}
+
+#[test]
+fn stopping_staging_never_stops_production() {
+    let agent = agent().server_only().start();
+    in_two_namespaces(&agent);
+    let stopped =
+        || ["prod", "staging"].map(|name| job(&agent, &format!("db?namespace={name}"))["Stop"] == true);
+    pack(&agent, "stop shop -namespace=prod -var ns=staging").exits(1);
+    pack(&agent, "stop ./gone -name=shop -namespace=*").exits(1);
+    assert_eq!(stopped(), [false, false]);
+    pack(&agent, "stop shop -namespace=* -var ns=staging").exits(0);
+    assert_eq!(stopped(), [false, true]);
+}

@@ -16,7 +16,7 @@ use crate::error::{Error, Result};
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Place {
     region: Option<String>,
-    namespace: String,
+    pub(super) namespace: String,
 }
 
 impl Place {

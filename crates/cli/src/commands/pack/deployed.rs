@@ -88,7 +88,28 @@ impl Removal {
         let mut deployment = self.source.deployment(output.as_ref())?;
         let pairs = changes::pair(jobs, &mut deployment, client).await?;
         let mut places: BTreeSet<_> = pairs.iter().map(|pair| pair.place.clone()).collect();
-        places.extend((places.is_empty() || client.chosen_namespace().is_some()).then(|| Place::of(client)));
+        match client.chosen_namespace() {
+            Some(ALL_NAMESPACES) if places.is_empty() => {
+                return Err(Error::refused(
+                    "the pack does not say where its jobs are, so -namespace must name one",
+                ));
+            }
+            _ if places.is_empty() => places.extend([Place::of(client)]),
+            // The jobs' own namespace wins, as it does in `run`. But if the deployment is in both, either may be meant.
+            Some(chosen)
+                if chosen != ALL_NAMESPACES && places.iter().all(|place| place.namespace != chosen) =>
+            {
+                let there =
+                    changes::members(&deployment, &[], BTreeSet::from([Place::of(client)]), client).await?;
+                if !there.is_empty() {
+                    return Err(Error::refused(format!(
+                        "the pack puts its jobs in another namespace than {chosen:?}, where the deployment also has some\n\
+                         help: make the pack's variables and -namespace or NOMAD_NAMESPACE agree"
+                    )));
+                }
+            }
+            _ => {}
+        }
         let members = changes::members(&deployment, &pairs, places, client).await?;
         if members.is_empty() {
             return Err(Error::refused(format!(
