@@ -171,3 +171,13 @@ fn stopping_staging_never_stops_production() {
     pack(&agent, "stop shop -namespace=* -var ns=staging").exits(0);
     assert_eq!(stopped(), [false, true]);
 }
+
+#[test]
+fn a_mistyped_variable_destroys_nothing() {
+    let agent = agent().server_only().start();
+    in_two_namespaces(&agent);
+    for mistake in ["-var nss=staging", "-f missing.hcl"] {
+        pack(&agent, &format!("destroy shop -namespace=prod {mistake}")).exits(1);
+    }
+    assert_eq!(items(&agent.api.get("/v1/jobs?namespace=*")).len(), 2);
+}

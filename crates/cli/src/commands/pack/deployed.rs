@@ -83,6 +83,13 @@ impl Removal {
                 note(error.report());
                 return Err(Error::refused("the pack cannot say where its jobs are, so -namespace must"));
             }
+            // They may have been meant to name another namespace.
+            Err(error) if self.source.sets_variables() => {
+                note(error.report());
+                return Err(Error::refused(
+                    "the variables could not be used; mend that, or leave them out to go by -namespace alone",
+                ));
+            }
             Err(_) => (Vec::new(), None),
         };
         let mut deployment = self.source.deployment(output.as_ref())?;

@@ -96,6 +96,11 @@ impl Output {
 }
 
 impl Source {
+    /// Whether `-var` or `-var-file` was given.
+    pub(super) fn sets_variables(&self) -> bool {
+        !self.vars.is_empty() || !self.var_files.is_empty()
+    }
+
     /// Renders the files that have one of `roles`. With `allow_unset`, no variable needs a value.
     pub(super) async fn render(
         &self,
