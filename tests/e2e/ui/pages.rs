@@ -237,3 +237,15 @@ fn the_pages_can_be_turned_off() {
     assert_eq!(Visitor::of(&agent).get("/ui/jobs").shows("ui.enabled").status, 404);
     assert_eq!(agent.api.get("/v1/agent/self")["config"]["UI"]["Enabled"], false);
 }
+
+#[test]
+fn a_job_that_was_migrated_is_started_from_its_page() {
+    let (old, new) = (crate::agent().server_only().start(), crate::agent().server_only().start());
+    old.submit(&job("web", ""));
+    new.cli(&["migrate", "-apply", "-from", &old.api.address]).exits(0);
+    let (mut visitor, page) = (Visitor::of(&new), "/ui/jobs/web@default");
+    assert_eq!(visitor.post(page, &[("do", "start"), ("current", "7")]).status, 409);
+    visitor.post(page, &[("do", "start"), ("current", "0")]).shows("The job is starting.");
+    assert_eq!(new.api.get("/v1/job/web")["Stop"], false);
+    assert_eq!(text(&new.api.get("/v1/job/web/submission?version=1")["Source"]), job("web", ""));
+}

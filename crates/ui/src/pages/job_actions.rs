@@ -1,15 +1,16 @@
 //! What can be done to a stored job: the buttons, and the requests behind them.
 
+use axum::http::StatusCode;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 use yurta_acl::Namespace::{DeregisterJob, DispatchJob, ForcePeriodicJob, PurgeJob, RevertJob, ScaleJob};
 use yurta_job::{ParameterizedJob, PayloadRule, TaskGroup};
 use yurta_model::JobKey;
-use yurta_model::api::{FlatJob, VersionsReply};
+use yurta_model::api::{FlatJob, SubmissionReply, VersionsReply};
 
 use crate::action::{Action, Kind};
-use crate::failure::{Failure, Result};
+use crate::failure::{Failure, Optional, Result};
 use crate::layout::{Outcome, done};
 use crate::visit::Visit;
 
@@ -91,10 +92,10 @@ pub(crate) async fn act(v: &Visit, key: &JobKey) -> Outcome {
         "revert" => revert_to(v, key, form.number("version")?).await?,
         "start" => {
             let reply: VersionsReply = v.api.get(route.then("versions")).await?;
-            let never =
-                || Failure::invalid("Every version that is kept is stopped. Edit the job to start it.");
-            revert_to(v, key, reply.versions.iter().find(|it| !it.spec.stop).ok_or_else(never)?.version)
-                .await?;
+            match reply.versions.iter().find(|it| !it.spec.stop) {
+                Some(last_run) => revert_to(v, key, last_run.version).await?,
+                None => start_as_stored(v, key).await?,
+            }
         }
         "scale" => {
             let request = json!({
@@ -116,6 +117,27 @@ pub(crate) async fn act(v: &Visit, key: &JobKey) -> Outcome {
         _ => return Err(Failure::unknown_action()),
     }
     done(v, v.job_at(key))
+}
+
+/// For a job with no running version to go back to, such as one that was migrated.
+async fn start_as_stored(v: &Visit, key: &JobKey) -> Result<()> {
+    let route = v.v1_job(key);
+    let stored: FlatJob = v.api.get(route.clone()).await?;
+    if stored.version != v.form.number::<u64>("current")? {
+        let message = "The job has changed since this page showed it. Nothing was started.";
+        return Err(Failure::new(StatusCode::CONFLICT, message));
+    }
+    let submission = route.then("submission").with("version", stored.version);
+    let source = v.api.get::<SubmissionReply>(submission).await.optional()?.map(|kept| kept.source);
+    let mut job = json!(stored.spec);
+    job["Stop"] = json!(false);
+    let request = json!({
+        "Job": job,
+        "Submission": source,
+        "EnforceIndex": true,
+        "JobModifyIndex": stored.job_modify_index,
+    });
+    v.api.write(route, request).await
 }
 
 /// Refused unless the job is still at the version that the visitor saw.
