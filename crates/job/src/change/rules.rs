@@ -3,7 +3,7 @@
 use yurta_template::Delimiters;
 
 use super::mentions::Mentions;
-use crate::{ChangeMode, Effect, Template};
+use crate::{ChangeMode, Effect, Service, Template};
 
 /// New text reaches a task without a restart only if the task is told and reads it from the file.
 pub(crate) fn template_text(old: Option<&Template>, new: Option<&Template>) -> Effect {
@@ -21,6 +21,12 @@ pub(crate) fn template_text(old: Option<&Template>, new: Option<&Template>) -> E
     // The process may have been started with an earlier value of a key that the text did not name until now.
     let [known, named] = parsed.map(|parsed| parsed.as_ref().map(Mentions::passed_on_by).unwrap_or_default());
     if reloads(old) && reloads(new) && known.covers(&named) { Effect::Reload } else { Effect::Restart }
+}
+
+/// A service's own token and its sidecar go by its task, port and cluster, and tasks learn of both only as they start.
+pub(crate) fn service_place(old: Option<&Service>, new: Option<&Service>) -> Effect {
+    let has_token = |service: &Service| service.connect.is_some() || service.identity.is_some();
+    if old.is_some_and(has_token) && new.is_some_and(has_token) { Effect::Replace } else { Effect::InPlace }
 }
 
 impl Template {

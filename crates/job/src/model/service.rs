@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use yurta_job_derive::Spec;
 
+use crate::change::rules::service_place;
 use crate::schema::words;
 use crate::{Connect, Duration, Identity, Proxy};
 
@@ -66,7 +67,7 @@ pub struct Service {
     /// Whether tags that were edited in Consul are left alone.
     pub enable_tag_override: bool,
     /// A port's label, or a number.
-    #[spec(hcl = "port")]
+    #[spec(hcl = "port", on_change = service_place)]
     pub port_label: String,
     /// Which address is advertised.
     pub address_mode: AddressMode,
@@ -88,7 +89,7 @@ pub struct Service {
     #[spec(block)]
     pub tagged_addresses: BTreeMap<String, String>,
     /// The task that it belongs to.
-    #[spec(hcl = "task")]
+    #[spec(hcl = "task", on_change = service_place)]
     pub task_name: String,
     /// What its checks inherit.
     pub on_update: OnUpdate,
@@ -101,7 +102,7 @@ pub struct Service {
     /// Where it is registered.
     pub provider: ServiceProvider,
     /// Which of the agent's Consul configurations is used.
-    #[spec(default = "default")]
+    #[spec(default = "default", on_change = service_place)]
     pub cluster: String,
     /// Consul's kind of service.
     pub kind: String,

@@ -52,6 +52,24 @@ fn edits_of_a_group() {
 }
 
 #[test]
+fn a_service_with_a_token_of_its_own_does_not_move_in_place() {
+    let cases = r#"
+        port = "a" -> port = "b" => in place
+        port = "a" -> port = "a"; cluster = "east" => in place
+        port = "a"; MESH -> port = "a"; tags = ["a"]; MESH => in place
+        port = "a"; MESH -> port = "b"; MESH => replace
+        port = "a"; MESH -> port = "a"; cluster = "east"; MESH => replace
+        port = "a"; IDENTITY -> port = "a"; cluster = "east"; IDENTITY => replace
+    "#;
+    effects(cases, |text| {
+        let text = text.replace("MESH", "connect { native = true }");
+        let text = text.replace("IDENTITY", r#"identity { aud = ["consul.io"] }"#);
+        let network = r#"network { port "a" {}; port "b" {} }"#;
+        job("", &format!(r#"{network} service {{ name = "s"; task = "t"; {text} }}"#), "")
+    });
+}
+
+#[test]
 fn edits_of_a_task() {
     let cases = r#"
         kill_timeout = "60s" -> kill_timeout = "1m" => untouched
