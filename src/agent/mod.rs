@@ -6,6 +6,7 @@ mod exposure;
 mod flags;
 mod listeners;
 mod running;
+mod systemd;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -38,6 +39,7 @@ pub(crate) async fn run(flags: Flags) -> Result<ExitCode, Error> {
     let agent = Agent::start(config, log).await?;
     exposure::warnings(agent.config()).iter().for_each(|warning| tracing::warn!("{warning}"));
     announce(agent.config());
+    systemd::ready();
     let mut reminder = tokio::time::interval(EXPIRY_REMINDER);
     let outcome = loop {
         tokio::select! {
@@ -53,6 +55,7 @@ pub(crate) async fn run(flags: Flags) -> Result<ExitCode, Error> {
             },
         }
     };
+    systemd::stopping();
     agent.stop(&mut signals).await;
     outcome
 }

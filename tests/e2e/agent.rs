@@ -49,3 +49,23 @@ fn a_clean_stop_leaves_tasks_running() {
     agent.start_again();
     assert_eq!(agent.pid(&alloc, "main"), pid);
 }
+
+#[test]
+fn a_service_manager_hears_from_the_agent_and_tasks_do_not_learn_its_socket() {
+    let setup = agent();
+    let path = setup.dir().join("notify");
+    let socket = std::os::unix::net::UnixDatagram::bind(&path).unwrap();
+    socket.set_read_timeout(Some(yurta_testkit::PATIENCE)).unwrap();
+    let heard = || {
+        let mut message = [0; 64];
+        let length = socket.recv(&mut message).unwrap();
+        String::from_utf8_lossy(&message[..length]).into_owned()
+    };
+    let mut agent = setup.env("NOTIFY_SOCKET", path.to_str().unwrap()).start();
+    assert_eq!(heard(), "READY=1\n");
+
+    agent.submit(&yurta_testkit::batch("env", &yurta_testkit::task("main", "echo [$NOTIFY_SOCKET]", "")));
+    agent.wait_file(&agent.wait_alloc("env", "complete"), "alloc/logs/main.stdout.0", "[]\n");
+    assert!(agent.end(Signal::TERM).success());
+    assert_eq!(heard(), "STOPPING=1\n");
+}

@@ -37,7 +37,8 @@ impl Node {
         http_addr: String,
         dial: Arc<dyn Dial>,
     ) -> Result<Self, StartError> {
-        let variables = std::env::vars_os();
+        // A task that spoke on the service manager's socket would speak for the agent.
+        let variables = std::env::vars_os().filter(|(name, _)| name != "NOTIFY_SOCKET");
         let host = Host {
             boot_id: machine::boot_id(),
             env: variables

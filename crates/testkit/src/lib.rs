@@ -11,6 +11,7 @@ mod jobs;
 mod lan;
 mod process;
 pub mod regions;
+mod releases;
 mod vault;
 
 use std::time::{Duration, Instant};
@@ -23,11 +24,12 @@ pub use fake_vault::FakeVault;
 pub use jobs::{IDLE, batch, service, task};
 pub use lan::Lan;
 pub use process::{Output, Running, alive, free_port, run, signal};
+pub use releases::Release;
 pub use rustix::process::Signal;
 pub use vault::Vault;
 
 /// Long enough for a loaded machine. No test waits for it unless it is about to fail.
-const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// The first `Some` that `probe` gives.
 #[track_caller]
