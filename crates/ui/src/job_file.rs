@@ -32,6 +32,15 @@ pub(crate) fn is_json(text: &str) -> bool {
 
 /// As on a server, the text can reach no file.
 pub(crate) fn read(source: &JobSource) -> Reading {
+    if is_json(&source.source) && !source.variables.trim().is_empty() {
+        let finding = Finding {
+            is_error: true,
+            message: "a job in JSON takes no variables".into(),
+            help: Some("empty this field, or write the job in HCL".into()),
+            place: Some((VARIABLES.into(), 1)),
+        };
+        return Reading { draft: None, findings: vec![finding], doubts: Vec::new() };
+    }
     let mut sources = Sources::new();
     let file = sources.add(SOURCE, &source.source);
     let inputs = Inputs {
@@ -91,6 +100,13 @@ mod tests {
         assert!(places(&job("count = var.n", "\nn = ]").findings).contains(&(VARIABLES, 2)));
         let invalid = job("update { max_parallel = -1 }", "n = 1");
         assert_eq!([places(&invalid.findings), places(&invalid.doubts)].concat(), [(SOURCE, 4)]);
+    }
+
+    #[test]
+    fn variables_beside_json_are_a_mistake() {
+        let source =
+            JobSource { source: r#"{"ID": "a"}"#.into(), variables: "n = 1".into(), ..JobSource::default() };
+        assert_eq!(places(&read(&source).findings), [(VARIABLES, 1)]);
     }
 
     #[test]

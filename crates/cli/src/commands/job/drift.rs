@@ -158,6 +158,6 @@ fn job_files(path: &Path) -> Result<Vec<String>> {
 fn is_job(name: &str, text: &str) -> bool {
     match name.ends_with(".json") {
         true => text.contains("\"TaskGroups\""),
-        false => name.ends_with(".nomad.hcl") || yurta_hcl::has_job_block(text),
+        false => name.ends_with(".nomad") || name.ends_with(".nomad.hcl") || yurta_hcl::has_job_block(text),
     }
 }
