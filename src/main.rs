@@ -36,6 +36,8 @@ enum Command {
     Tls(tls::Command),
     /// Print a script that makes a shell complete commands and flags
     Completions(yurta_cli::Completions),
+    /// Print the man page
+    Manual,
     /// Put load on a cluster, to plan its capacity
     #[command(subcommand)]
     Simulate(simulate::Command),
@@ -53,6 +55,7 @@ fn main() -> ExitCode {
         Ok(Command::Agent(flags)) => run(agent::run(*flags)),
         Ok(Command::Tls(command)) => tls::run(command).map_or_else(fail, |()| ExitCode::SUCCESS),
         Ok(Command::Completions(flags)) => flags.run(Arguments::command()),
+        Ok(Command::Manual) => yurta_cli::print_manual(Arguments::command()),
         Ok(Command::Simulate(command)) => run(simulate::run(command)),
         Ok(Command::Bench(flags)) => run(bench::run(flags)),
         Ok(Command::Client(command)) => yurta_cli::run(command),

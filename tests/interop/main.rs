@@ -19,6 +19,7 @@ mod images;
 mod migrate;
 mod network;
 mod outside_templates;
+mod packages;
 mod packs;
 mod stock_cli;
 mod templates;

@@ -112,7 +112,7 @@ pub(crate) fn boolean(text: &str) -> Result<bool, &'static str> {
     }
 }
 
-fn single_dashes(text: &str) -> String {
+pub(crate) fn single_dashes(text: &str) -> String {
     let mut pieces = text.split("--");
     let mut single = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {

@@ -14,6 +14,7 @@ mod flags;
 mod input;
 mod job_file;
 mod lookup;
+mod manual;
 mod monitor;
 mod regions;
 mod render;
@@ -29,6 +30,7 @@ pub use commands::Command;
 pub use completions::Completions;
 pub use error::Error;
 pub use job_file::{JobFile, JobFileArgs};
+pub use manual::print_manual;
 pub use yurta_hcl::Style;
 
 /// Runs a command on a runtime of its own, and prints its error if it fails.
