@@ -1,10 +1,9 @@
-//! Data folders that earlier builds wrote. Each must open whole. `tests/fixtures/make` says what is in them.
+//! What earlier builds have stored. Each must open whole. The scripts in `tests/fixtures` say what is in them.
 
-use std::fs::File;
 use std::path::Path;
 
 use serde_json::json;
-use yurta_testkit::{Signal, items, text};
+use yurta_testkit::{Agent, Release, Signal, items, text};
 
 use crate::agent;
 
@@ -13,14 +12,8 @@ const FIXTURES: &[&str] = &["data-format-1.tar.gz"];
 #[test]
 fn every_earlier_data_folder_opens_whole_and_can_be_worked_on() {
     for fixture in FIXTURES {
-        let setup = agent();
-        let archive =
-            File::open(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(fixture)).unwrap();
-        tar::Archive::new(flate2::read::GzDecoder::new(archive)).unpack(setup.dir()).unwrap();
-        // What is in a fixture only gets older, and must not be collected for that.
-        let thresholds = ["job", "eval", "batch_eval", "deployment", "node"]
-            .map(|kind| format!("{kind}_gc_threshold = \"876000h\"\n"));
-        let mut agent = setup.config(&format!("server {{\n{}}}", thresholds.concat())).start();
+        let archive = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(fixture);
+        let mut agent = agent().unpack(&archive).keeping_old_records().start();
         let api = &agent.api;
 
         let versions = items(&api.get("/v1/job/shop/versions")["Versions"]);
@@ -52,5 +45,49 @@ fn every_earlier_data_folder_opens_whole_and_can_be_worked_on() {
         agent.start_again();
         assert_eq!(agent.api.get(&format!("/v1/allocation/{revived}"))["NodeID"], finished["NodeID"]);
         assert_eq!(agent.wait_allocs("shop", "complete", 3).len(), 3);
+    }
+}
+
+/// Checks for all that a release's `main.tf` has made, and gives the ID of the allocation that was running.
+fn holds_the_shop(server: &Agent) -> String {
+    let mut api = server.api.clone();
+    assert_eq!(api.get("/v1/namespace/team")["Description"], "The shop's team");
+    assert_eq!(api.get("/v1/node/pool/spare")["Name"], "spare");
+    assert_eq!(
+        api.get("/v1/operator/scheduler/configuration")["SchedulerConfig"]["SchedulerAlgorithm"],
+        "spread"
+    );
+    assert_eq!(api.get("/v1/var/nomad/jobs/shop?namespace=team")["Items"], json!({"password": "sesame"}));
+    assert_eq!(api.get("/v1/acl/auth-method/staff")["Config"]["JWKSURL"], "http://127.0.0.1:1/keys");
+    assert_eq!(api.get("/v1/acl/binding-rules")[0]["AuthMethod"], "staff");
+
+    // The rest is read through a token's role, and that role's policy.
+    let tokens = items(&api.get("/v1/acl/tokens"));
+    let reader = tokens.iter().find(|token| token["Name"] == "reader").unwrap();
+    api.token = text(&api.get(&format!("/v1/acl/token/{}", text(&reader["AccessorID"])))["SecretID"]).into();
+    assert!(api.get("/v1/job/report?namespace=team")["ParameterizedJob"].is_object());
+    assert_eq!(api.get("/v1/job/shop/deployment?namespace=team")["Status"], "successful");
+    let alloc = server.wait_alloc("shop", "running");
+    assert_eq!(api.get("/v1/service/shop?namespace=team")[0]["AllocID"], alloc);
+    alloc
+}
+
+#[test]
+fn the_server_and_node_of_every_release_take_up_their_task_again() {
+    for release in Release::all() {
+        let server = release.server(agent());
+        let alloc = holds_the_shop(&server);
+        let node = release.node(agent(), &server);
+        node.wait_file(&alloc, "alloc/logs/main.stdout.0", &"started with sesame\n".repeat(2));
+        assert_eq!(node.api.get("/v1/client/metadata")["Dynamic"]["rack"], "r1");
+        assert_eq!(items(&server.api.get("/v1/nodes")).len(), 1);
+        assert_eq!(server.wait_alloc("shop", "running"), alloc);
+    }
+}
+
+#[test]
+fn the_snapshot_of_every_release_is_restored_whole() {
+    for release in Release::all() {
+        holds_the_shop(&release.restored(agent()));
     }
 }

@@ -152,3 +152,17 @@ fn a_saved_creation_does_not_overwrite_an_object_that_has_appeared_since() {
         assert_eq!(api.get("/v1/var/db")["Items"]["key"], "ours");
     }
 }
+
+#[test]
+fn the_state_of_every_release_plans_no_change_and_still_shows_drift() {
+    for release in yurta_testkit::Release::all() {
+        let read = |name| std::fs::read_to_string(release.file(name)).expect("a fixture");
+        let files = [("main.tf", &*read("main.tf")), ("terraform.tfstate", &*read("terraform.tfstate"))];
+        let rig = Rig::around(release.server(rig::agent()), "terraform", &files);
+        rig.plan(0);
+        rig.agent
+            .api
+            .put("/v1/job/shop/scale?namespace=team", &json!({"Count": 2, "Target": {"Group": "app"}}));
+        assert!(rig.plan(2).contains("0 to add, 1 to change, 0 to destroy"));
+    }
+}
