@@ -37,7 +37,7 @@ pub struct Error {
 
 impl Error {
     /// Sorts an answer whose status is not a success.
-    pub fn of_answer(status: u16, body: &[u8]) -> Self {
+    pub(crate) fn of_answer(status: u16, body: &[u8]) -> Self {
         let message: String = String::from_utf8_lossy(body).trim().chars().take(MAX_MESSAGE).collect();
         // Consul has no error codes, and before 1.15 it wraps what a server refused in a 500.
         let fault = match status {

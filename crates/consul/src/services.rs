@@ -36,7 +36,7 @@ pub struct Registration {
 
 impl Registration {
     /// The ID that Consul gives to its sidecar, if it has one.
-    pub fn sidecar_id(&self) -> Option<String> {
+    pub(crate) fn sidecar_id(&self) -> Option<String> {
         let sidecar = self.connect.as_ref()?.get("SidecarService")?;
         sidecar.is_object().then(|| format!("{}{SIDECAR_SUFFIX}", self.id))
     }

@@ -146,7 +146,7 @@ impl State {
     ///
     /// A restore takes back no token, so it must lose no entry. What was owed stays owed, and an entry whose
     /// allocation the snapshot lacks becomes so. The keyring must keep the keys of `current`.
-    pub fn keep_ledger_of(&mut self, current: &State) {
+    pub(crate) fn keep_ledger_of(&mut self, current: &State) {
         let index = self.index().max(current.credentials().index());
         for known in current.credentials().values() {
             if let Some(secret) = &known.secret {

@@ -189,7 +189,7 @@ impl State {
     }
 
     /// The jobs of one namespace.
-    pub fn jobs_in<'a>(&'a self, namespace: &'a str) -> impl Iterator<Item = &'a Arc<JobRecord>> {
+    pub(crate) fn jobs_in<'a>(&'a self, namespace: &'a str) -> impl Iterator<Item = &'a Arc<JobRecord>> {
         let rows = self.tables.jobs.range(Arc::new(JobKey::new(namespace, ""))..);
         rows.take_while(move |(key, _)| key.namespace == namespace).map(|(_, job)| job)
     }

@@ -7,8 +7,8 @@ use yurta_job::JobDraft;
 use yurta_model::api::{
     AllocStub, DeregisterOptions, DispatchRequest, EvaluateRequest, FlatJob, JobStub, JobSummary,
     JobWriteReply, LaunchReply, ParseRequest, PlanReply, PlanRequest, RegisterRequest, RevertRequest,
-    ScaleRequest, ScaleStatus, StabilityReply, StabilityRequest, SubmissionReply, TagReply, TagRequest,
-    ValidateReply, ValidateRequest, VersionsReply,
+    ScaleRequest, ScaleStatus, SubmissionReply, TagReply, TagRequest, ValidateReply, ValidateRequest,
+    VersionsReply,
 };
 use yurta_model::{Deployment, Evaluation};
 
@@ -97,11 +97,6 @@ impl Client {
     /// Makes an earlier version the newest.
     pub fn revert_job(&self, request: &RevertRequest) -> Call<JobWriteReply> {
         self.put(&["job", &request.job_id, "revert"], request)
-    }
-
-    /// Says whether `auto_revert` may go back to a version.
-    pub fn set_job_stability(&self, request: &StabilityRequest) -> Call<StabilityReply> {
-        self.put(&["job", &request.job_id, "stable"], request)
     }
 
     /// Changes a group's count.

@@ -176,11 +176,6 @@ impl Job {
         self.task_groups.iter().find(|group| group.name == name)
     }
 
-    /// The group called `name`, for editing.
-    pub fn group_mut(&mut self, name: &str) -> Option<&mut TaskGroup> {
-        self.task_groups.iter_mut().find(|group| group.name == name)
-    }
-
     /// Whether it launches children on a schedule instead of running.
     pub fn is_periodic(&self) -> bool {
         self.periodic.is_some()

@@ -61,7 +61,7 @@ impl Operator {
     ];
 
     /// The operator that `operand` spells.
-    pub fn from_operand(operand: &str) -> Option<Self> {
+    pub(crate) fn from_operand(operand: &str) -> Option<Self> {
         Self::SPELLINGS.iter().find(|(spelling, _)| *spelling == operand).map(|(_, operator)| *operator)
     }
 }

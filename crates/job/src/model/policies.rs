@@ -129,7 +129,7 @@ pub struct ReschedulePolicy {
 
 impl ReschedulePolicy {
     /// Whether it ever replaces an allocation.
-    pub fn is_enabled(&self) -> bool {
+    pub(crate) fn is_enabled(&self) -> bool {
         self.unlimited || self.attempts > 0
     }
 }

@@ -148,7 +148,7 @@ fn each_region_gets_its_own_values_and_a_stored_part_keeps_them() {
     let mut east = part(&draft, "east");
     assert_eq!(values(&east), "[5, 2] e1 big e a");
 
-    east.group_mut("follows").unwrap().count = 0;
+    east.task_groups.iter_mut().find(|group| group.name == "follows").unwrap().count = 0;
     let stored = crate::JobDraft { create_index: Some(7), ..(&east).into() };
     assert_eq!((stored.rollout_regions(), part(&stored, "east")), (vec![], east));
 }
