@@ -3,13 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use yurta_config::{AgentConfig, IdentityConfig};
-use yurta_job::{Context, Duration, Identity, Job};
+use yurta_job::{Context, Duration, Identity, Job, OnChange};
 use yurta_model::NamespaceCapabilities;
+use yurta_model::api::GroupForecast;
 use yurta_state::State;
 
 /// Why a job is refused while the operator has closed the cluster to new work.
 pub const CLOSED: &str =
     "job registration and scaling are disabled by the scheduler's `reject_job_registration`";
+
+/// How many variables or tasks a warning names.
+const MAX_NAMED: usize = 8;
 
 /// The settings of this agent that bear on a job.
 pub fn context(config: &AgentConfig) -> Context {
@@ -82,4 +86,34 @@ fn outside<'a>(
     let used: BTreeSet<_> = used.collect();
     used.into_iter()
         .filter(move |name| lists(disabled, name) || !(enabled.is_empty() || lists(enabled, name)))
+}
+
+/// A program may read a key that no field names, so its owner is told that it will not see the new value yet.
+pub fn meta_warning(groups: &[GroupForecast]) -> Option<String> {
+    let (mut tasks, mut keys) = (BTreeSet::new(), BTreeSet::new());
+    for group in groups {
+        let changes = group.cohorts.iter().flat_map(|cohort| &cohort.change.tasks);
+        for task in changes.filter(|task| !task.waiting_meta.is_empty()) {
+            tasks.insert(format!("{}.{}", group.name, task.name));
+            keys.extend(task.waiting_meta.iter().map(|key| format!("NOMAD_META_{key}")));
+        }
+    }
+    (!keys.is_empty()).then(|| {
+        format!(
+            "running tasks ({}) keep the old value of {} until their next start. To replace them on every \
+             change of meta, as Nomad does, add `meta {{ {} = \"replace\" }}` to the job or group, or set \
+             `server {{ on_change = \"replace\" }}`",
+            some_of(&tasks),
+            some_of(&keys),
+            OnChange::KEY
+        )
+    })
+}
+
+fn some_of(names: &BTreeSet<String>) -> String {
+    let named = names.iter().take(MAX_NAMED).map(String::as_str).collect::<Vec<_>>().join(", ");
+    match names.len().saturating_sub(MAX_NAMED) {
+        0 => named,
+        more => format!("{named} and {more} more"),
+    }
 }

@@ -90,6 +90,8 @@ pub(crate) fn job_is_spent(state: &State, job: &JobRecord) -> bool {
         && (spec.stop || spec.kind.is_batch())
         && job.versions().all(|version| version.tag.is_none())
         && state.open_evals_of_job(&key).next().is_none()
+        // Other regions would take its going for a failure.
+        && state.latest_deployment(&key).is_none_or(|it| !(it.is_multiregion && it.status.is_active()))
         && state.allocs_of_job(&key).all(|alloc| alloc.client_status.is_terminal())
 }
 

@@ -62,6 +62,8 @@ pub struct Report {
     pub standing: Standing,
     /// Why it refused.
     pub reason: String,
+    /// What the submitter should know of a job that it would accept.
+    pub warnings: Vec<String>,
 }
 
 /// A job as it was submitted, from which each region makes its own part.
@@ -79,6 +81,8 @@ pub struct Offer {
     pub eval_priority: Option<i32>,
     /// Whether it came with a management token, which `reject_job_registration` does not stop.
     pub is_exempt: bool,
+    /// Whether the job only launches others. Its submitter is then answered once it can do so in every region.
+    pub only_launches: bool,
 }
 
 /// One version of one job on its way through its regions.

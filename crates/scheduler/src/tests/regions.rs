@@ -176,3 +176,16 @@ fn a_part_that_failed_before_its_turn_never_runs_and_can_be_tried_again() {
     cluster.start_part(3);
     assert_eq!(cluster.layout(), [(0, 1)], "the second try was taken over, and made no further version");
 }
+
+#[test]
+fn batch_work_is_not_collected_while_other_regions_wait_on_it() {
+    let mut cluster = Cluster::of([node(1)]);
+    cluster.register_part(1, &batch(0));
+    cluster.start_part(1);
+    let spent =
+        |cluster: &Cluster| yurta_state::garbage(&cluster.state, cluster.now, &Default::default()).jobs;
+    assert_eq!(spent(&cluster), []);
+    cluster.act(DeploymentAction::Unblock);
+    cluster.settle();
+    assert_eq!(spent(&cluster), [key()]);
+}

@@ -164,8 +164,10 @@ async fn ask(server: &Server, region: &str, question: Question) -> Reply<Report>
 }
 
 /// What `op` would do, tried on a copy.
-fn rehearse(state: &State, op: Op) -> Result<Applied, Refusal> {
-    yurta_state::apply(&mut state.clone(), Command { now: Timestamp::now(), entropy: [0; 2], op })
+fn rehearse(state: &State, op: Op) -> Result<(State, Applied), Refusal> {
+    let mut copy = state.clone();
+    let applied = yurta_state::apply(&mut copy, Command { now: Timestamp::now(), entropy: [0; 2], op })?;
+    Ok((copy, applied))
 }
 
 fn fault_of(error: WriteError) -> Fault {

@@ -68,10 +68,19 @@ pub(super) async fn check(
             "it does not replicate from region {authority:?}: check its `acl.replication_token` and its log"
         )));
     }
-    let registration = admit(server, job, offer).await?;
-    rehearse(&server.snapshot(), Op::RegisterJob(registration.into()))
-        .map_err(|refusal| fault_of(refusal.into()))?;
-    Ok(Report::default())
+    // The region that received the job has warned of its own part.
+    let is_origin = offer.origin == config.region;
+    let registration = admit(server, job.clone(), offer).await?;
+    let (state, on_change) = (server.snapshot(), config.server.on_change);
+    let try_out = move || {
+        let (state, _) = rehearse(&state, Op::RegisterJob(registration.into()))
+            .map_err(|refusal| fault_of(refusal.into()))?;
+        let forecast =
+            || yurta_scheduler::forecast(&state, &job, on_change, Timestamp::now(), &mut rand::rng());
+        let warning = if is_origin { None } else { admission::meta_warning(&forecast()) };
+        Ok(Report { warnings: warning.into_iter().collect(), ..Report::default() })
+    };
+    off_thread(try_out).await.map_err(internal)?
 }
 
 /// This region's part of the job, by this region's defaults and limits.
@@ -135,7 +144,7 @@ pub(super) async fn carry_out(server: &Server, errand: Errand) -> Reply<Report> 
         Standing::Unregistered if known != Standing::Unregistered => Standing::Failed,
         standing => standing,
     };
-    let refused = |reason: String| Ok(Report { standing: Standing::Refused, reason });
+    let refused = |reason: String| Ok(Report { standing: Standing::Refused, reason, ..Report::default() });
     let steer = |action| {
         let deployment = server.snapshot().part(&job, rollout)?.deployment?;
         Some(Op::UpdateDeployment { deployment, action })
@@ -170,5 +179,5 @@ pub(super) async fn carry_out(server: &Server, errand: Errand) -> Reply<Report> 
             Err(error) => return Err(fault_of(error)),
         }
     }
-    Ok(Report { standing: standing(), reason: String::new() })
+    Ok(Report { standing: standing(), ..Report::default() })
 }

@@ -107,7 +107,7 @@ async fn copy(server: &Server) -> Reply<Infallible> {
         let compare = move || {
             wanted.take_in(delta);
             let op = Op::Regions(RegionOp::Replicate(Replica::of(&state).towards(&wanted)).into());
-            let is_due = rehearse(&state, op.clone()).is_ok_and(|applied| !applied.changes.is_empty());
+            let is_due = rehearse(&state, op.clone()).is_ok_and(|(_, applied)| !applied.changes.is_empty());
             (is_due.then_some(op), wanted)
         };
         let (op, latest) = off_thread(compare).await.map_err(internal)?;

@@ -29,7 +29,7 @@ async fn a_credential_is_good_for_one_version_of_one_job_until_its_rollout_ends(
     let regions = vec![MultiregionRegion { name: config.region.clone(), ..MultiregionRegion::default() }];
     let block = Multiregion { regions, ..Multiregion::default() };
     // With no node, the deployment stays under way.
-    let part = server.roll_out(web.clone(), block, offer("web", "v1")).await.unwrap();
+    let (part, _) = server.roll_out(web.clone(), block, offer("web", "v1")).await.unwrap();
 
     let state = server.snapshot();
     let rollout = state.rollouts().get(&web).unwrap();

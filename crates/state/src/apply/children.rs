@@ -139,8 +139,9 @@ fn seconds(time: Timestamp) -> i64 {
     time.0 / 1_000_000_000
 }
 
+/// It is in this region only, wherever else its parent is.
 fn child_of(parent: &Job, id: String) -> Job {
-    Job { name: id.clone(), id, parent_id: parent.id.clone(), ..parent.clone() }
+    Job { name: id.clone(), id, parent_id: parent.id.clone(), multiregion: None, ..parent.clone() }
 }
 
 /// A child that has been stopped is dead at once, but overlaps until its tasks have ended.

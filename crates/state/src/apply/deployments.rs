@@ -9,6 +9,7 @@ use yurta_model::{
 };
 
 use super::Write;
+use super::evals::is_template;
 use super::jobs::resubmission;
 use crate::{Change, DeploymentAction, Refusal};
 
@@ -87,7 +88,10 @@ impl Write<'_> {
                 self.set_health(id, &healthy, &unhealthy)?
             }
         }
-        self.evaluate(&job, trigger::DEPLOYMENT_WATCHER, |eval| eval.deployment_id = Some(id));
+        // A job that only launches others has a deployment if it spans regions, and still nothing to schedule.
+        if !self.state.jobs().get(&job).is_some_and(|job| is_template(&job.current.spec)) {
+            self.evaluate(&job, trigger::DEPLOYMENT_WATCHER, |eval| eval.deployment_id = Some(id));
+        }
         Ok(())
     }
 

@@ -19,6 +19,14 @@ impl Write<'_> {
     }
 
     pub(super) fn register_job(&mut self, registration: Registration) -> Result<(), Refusal> {
+        let key = registration.job.multiregion.as_ref().map(|_| JobKey::of(&registration.job));
+        let before = key.and_then(|key| self.state.jobs().get(&key)?.released().cloned());
+        self.store_job(registration)?;
+        before.inspect(|before| self.keep_batch_work(before));
+        Ok(())
+    }
+
+    pub(super) fn store_job(&mut self, registration: Registration) -> Result<(), Refusal> {
         let Registration { mut job, submission, tracked_versions, .. } = registration;
         let key = JobKey::of(&job);
         let known = self.state.jobs().get(&key).map(|record| Arc::clone(&record.current));

@@ -28,7 +28,9 @@ impl Write<'_> {
                 }
             });
         }
-        if let Some(spec) = self.state.jobs().get(&plan.job).map(|job| SpecRef::from(&*job.current)) {
+        if let Some(spec) =
+            self.state.jobs().get(&plan.job).and_then(|job| Some(SpecRef::from(&**job.released()?)))
+        {
             plan.update.into_iter().for_each(|update| self.update_in_place(&update, &spec));
         }
         for alloc in plan.reinstate {

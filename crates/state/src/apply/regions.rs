@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use yurta_job::Duration;
+use yurta_job::{Duration, compare};
 use yurta_model::{
-    Deployment, DeploymentId, DeploymentStatus, JobKey, JobVersion, RolloutId, Secret, Timestamp, trigger,
+    Deployment, DeploymentId, DeploymentStatus, JobKey, JobVersion, RolloutId, Secret, SpecRef, Timestamp,
+    trigger,
 };
 
 use super::Write;
@@ -100,7 +101,7 @@ impl Write<'_> {
             }
             _ => {}
         }
-        self.register_job(registration)?;
+        self.store_job(registration)?;
         let current = Arc::clone(&self.job(&key)?.current);
         if current.index == self.index {
             self.edit_version(&key, current.version, |version| version.held = true)?;
@@ -163,6 +164,7 @@ impl Write<'_> {
         let spec = &job.current.spec;
         let keeps_timetable = job.released().is_some_and(|old| old.spec.timetable() == spec.timetable());
         self.edit_version(key, deployment.job_version, |version| version.held = false)?;
+        job.released().inspect(|before| self.keep_batch_work(before));
         if !keeps_timetable {
             let from = spec.timetable().map(|_| self.now);
             self.edit_job(key, |job| job.ticked_until = from);
@@ -181,6 +183,25 @@ impl Write<'_> {
             self.evaluate(key, trigger::DEPLOYMENT_WATCHER, |eval| eval.deployment_id = id);
         }
         Ok(())
+    }
+
+    /// A new version runs finished batch work again. So one that has changed only in its `multiregion` block, which
+    /// is to say only for other regions, takes the allocations of the version `before` it as its own.
+    pub(super) fn keep_batch_work(&mut self, before: &JobVersion) {
+        let key = JobKey::of(&before.spec);
+        let current = self.state.jobs().get(&key).map(|job| Arc::clone(&job.current));
+        let Some(current) = current.filter(|it| !it.held && it.spec.kind.is_batch()) else { return };
+        let changes = compare(&before.spec, &current.spec).changes;
+        if changes.is_empty() || !changes.iter().all(|change| change.path.starts_with("multiregion")) {
+            return;
+        }
+        let allocs = self.state.allocs_of_job(&key);
+        let kept =
+            allocs.filter(|it| it.spec.job_modify_index == before.index && it.next_allocation.is_none());
+        let spec = SpecRef::from(&*current);
+        for id in kept.map(|alloc| alloc.id).collect::<Vec<_>>() {
+            self.instruct_alloc(id, |alloc| alloc.spec = spec.clone());
+        }
     }
 
     pub(super) fn unblock(&mut self, deployment: &Deployment) -> Result<(), Refusal> {

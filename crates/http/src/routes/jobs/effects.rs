@@ -10,9 +10,6 @@ use yurta_state::{Command, JobRecord, Op, Registration, State};
 use crate::call::Call;
 use crate::error::Result;
 
-/// How many variables or tasks a warning names.
-const MAX_NAMED: usize = 8;
-
 /// How effects are worked out and shown for one request.
 #[derive(Clone, Copy)]
 pub(super) struct Telling {
@@ -131,36 +128,6 @@ impl Telling {
         if !self.show_values {
             change.mask();
         }
-    }
-}
-
-/// A program may read a key that no field names, so its owner is told that it will not see the new value yet.
-pub(super) fn meta_warning(forecast: &Forecast) -> Option<String> {
-    let (mut tasks, mut keys) = (BTreeSet::new(), BTreeSet::new());
-    for group in &forecast.groups {
-        let changes = group.cohorts.iter().flat_map(|cohort| &cohort.change.tasks);
-        for task in changes.filter(|task| !task.waiting_meta.is_empty()) {
-            tasks.insert(format!("{}.{}", group.name, task.name));
-            keys.extend(task.waiting_meta.iter().map(|key| format!("NOMAD_META_{key}")));
-        }
-    }
-    (!keys.is_empty()).then(|| {
-        format!(
-            "running tasks ({}) keep the old value of {} until their next start. To replace them on every \
-             change of meta, as Nomad does, add `meta {{ {} = \"replace\" }}` to the job or group, or set \
-             `server {{ on_change = \"replace\" }}`",
-            some_of(&tasks),
-            some_of(&keys),
-            OnChange::KEY
-        )
-    })
-}
-
-fn some_of(names: &BTreeSet<String>) -> String {
-    let named = names.iter().take(MAX_NAMED).map(String::as_str).collect::<Vec<_>>().join(", ");
-    match names.len().saturating_sub(MAX_NAMED) {
-        0 => named,
-        more => format!("{named} and {more} more"),
     }
 }
 

@@ -44,7 +44,13 @@ pub(super) fn copy_warning(job: &Job, is_rolled_out: bool) -> Option<String> {
 }
 
 /// Has all of a job's regions register it, and says what that did in this one, whose part is `registration`.
-pub(super) async fn roll_out(call: &Call, draft: String, registration: Registration) -> Result<Applied> {
+/// What the others warn of is added to `warnings`.
+pub(super) async fn roll_out(
+    call: &Call,
+    draft: String,
+    registration: Registration,
+    warnings: &mut Vec<String>,
+) -> Result<Applied> {
     call.require_global_token()?;
     let offer = Offer {
         draft,
@@ -55,10 +61,12 @@ pub(super) async fn roll_out(call: &Call, draft: String, registration: Registrat
         preserve_resources: registration.preserve_resources,
         eval_priority: registration.eval_priority,
         is_exempt: call.caller.token().is_some() && call.permissions().is_management(),
+        only_launches: registration.job.is_periodic() || registration.job.is_parameterized(),
     };
     let (key, block) =
         (JobKey::of(&registration.job), registration.job.multiregion.clone().unwrap_or_default());
-    let part = call.server()?.roll_out(key, block, offer).await?;
+    let (part, of_others) = call.server()?.roll_out(key, block, offer).await?;
+    warnings.extend(of_others);
     let (index, job_modify_index) = (part.index, part.job_modify_index);
     Ok(Applied { index, job_modify_index, evals: part.eval.into_iter().collect(), ..Applied::default() })
 }

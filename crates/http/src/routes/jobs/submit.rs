@@ -9,10 +9,11 @@ use yurta_model::api::{
     JobWriteReply, ParseRequest, PlanReply, PlanRequest, RegisterRequest, ValidateReply, ValidateRequest,
 };
 use yurta_model::{JobKey, JobSource, Submission};
+use yurta_server::admission::meta_warning;
 use yurta_state::{Op, Registration, State};
 
 use super::admission::{self, Verdict};
-use super::effects::{Telling, meta_warning};
+use super::effects::Telling;
 use super::{multiregion, write_reply};
 use crate::call::{Call, Reply};
 use crate::error::{ApiError, Result};
@@ -101,7 +102,7 @@ pub(crate) async fn register(call: Call) -> Reply {
     };
     warnings.extend(multiregion::copy_warning(&registration.job, for_all_regions.is_some()));
     let applied = match for_all_regions {
-        Some(draft) => multiregion::roll_out(&call, draft, registration).await?,
+        Some(draft) => multiregion::roll_out(&call, draft, registration, &mut warnings).await?,
         None => call.write(Op::RegisterJob(registration.into())).await?,
     };
     // The job is stored by now, so a forecast that fails, or that another write has overtaken, is only left out.
@@ -111,7 +112,7 @@ pub(crate) async fn register(call: Call) -> Reply {
     let forecast =
         call.api.workers.unless_quick(is_quick, move || telling.forecast(&state, rehearsed)).await.ok();
     let yurta = forecast.filter(|forecast| forecast.new_version.or(known) == stored);
-    warnings.extend(yurta.as_ref().and_then(meta_warning));
+    warnings.extend(yurta.as_ref().and_then(|forecast| meta_warning(&forecast.groups)));
     // A forecast shows what the job was before, as a plan does.
     let may_plan = call.permissions().in_namespace(&key.namespace, yurta_acl::Namespace::PlanJob);
     let yurta = yurta.filter(|_| may_plan || call.reads(&key.namespace));
@@ -160,7 +161,7 @@ pub(crate) async fn plan(call: Call) -> Reply {
         let mut reply = telling.plan(&state, registration, request.diff)?;
         // Victims may be in any namespace. Those that the caller may not read are only counted.
         reply.annotations.preempted_allocs.retain(|victim| call.reads(&victim.namespace));
-        warnings.extend(reply.yurta.as_ref().and_then(meta_warning));
+        warnings.extend(reply.yurta.as_ref().and_then(|forecast| meta_warning(&forecast.groups)));
         call.written(reply.index, &PlanReply { warnings: warnings_text(warnings), ..reply })
     };
     api.workers.for_input(answer).await
