@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use yurta_testkit::regions::{ROOT, bootstrap, everywhere, federation, join, member};
 use yurta_testkit::{
-    Agent, Authority, Cluster, IDLE, Signal, batch, items, service, task, text, wait_for, wait_until,
+    Agent, Authority, Cluster, IDLE, Running, Signal, batch, items, service, task, text, wait_for, wait_until,
 };
 
 use crate::{YURTA, agent};
@@ -53,6 +53,22 @@ fn any_request_goes_to_the_region_that_it_names() {
     let echoed = node.cli_with(&["alloc", "exec", "-region=east", &alloc, "cat"], "there and back");
     assert_eq!(echoed.exits(0), "there and back");
 
+    let index = east.api.put("/v1/var/a", &json!({"Items": {"n": "1"}}))["ModifyIndex"].take();
+    std::thread::scope(|scope| {
+        let waiting = scope.spawn(|| node.api.get(&format!("/v1/var/a?region=east&index={index}")));
+        east.api.put("/v1/var/a", &json!({"Items": {"n": "2"}}));
+        assert_eq!(waiting.join().unwrap()["Items"]["n"], "2");
+    });
+    let mut events =
+        node.command(YURTA.as_ref(), &["operator", "api", "/v1/event/stream?region=east&topic=Job"]);
+    let events = Running::start(&mut events, &node.dir().join("events"));
+    let mut round = 0;
+    wait_until("an event of the other region", || {
+        round += 1;
+        east.api.put("/v1/job/web/versions/mark/tag", &json!({"Description": round.to_string()}));
+        events.output().contains("\"Key\":\"web\"")
+    });
+
     assert_eq!(node.api.get("/v1/agent/self?region=east")["config"]["Region"], "west");
     let (code, reason) = node.api.request("GET", "/v1/jobs?region=mars", "");
     assert!(code == 400 && reason.contains("No path to region"), "{reason}");
@@ -68,6 +84,13 @@ fn shared_objects_are_written_in_the_authoritative_region_and_outlive_it_elsewhe
     east.api.put("/v1/node/pool/big", &json!({}));
     east.api.put("/v1/acl/policy/reader", &json!({"Rules": "node { policy = \"read\" }"}));
     east.api.put("/v1/acl/role", &json!({"Name": "staff", "Policies": [{"Name": "reader"}]}));
+    let method = json!({
+        "Name": "sso", "Type": "JWT", "TokenLocality": "global", "MaxTokenTTL": "1h",
+        "Config": {"JWKSURL": "http://127.0.0.1:1/keys"},
+    });
+    east.api.put("/v1/acl/auth-method", &method);
+    let rule = json!({"AuthMethod": "sso", "BindType": "role", "BindName": "staff"});
+    let rule = format!("/v1/acl/binding-rule/{}", text(&east.api.put("/v1/acl/binding-rule", &rule)["ID"]));
     let token_path = |global| format!("/v1/acl/token/{}", text(&new_token(&east, global)["AccessorID"]));
     let (global, local) = (token_path(true), token_path(false));
     let shared = [
@@ -75,6 +98,8 @@ fn shared_objects_are_written_in_the_authoritative_region_and_outlive_it_elsewhe
         "/v1/node/pool/big",
         "/v1/acl/policy/reader",
         "/v1/acl/role/name/staff",
+        "/v1/acl/auth-method/sso",
+        &rule,
         &global,
     ];
     for path in shared {
@@ -136,6 +161,10 @@ fn a_rollout_outlives_its_token_and_disturbs_only_the_region_that_changed() {
     west.deploy(&edited);
     east.wait_file(&east.wait_alloc("web", "running"), "main/local/site", "orient\n");
     assert_eq!(west.pid(&alloc, "main"), pid);
+    let owned = "{\nsite = \"orient\"\nowner = \"me\"\n}";
+    let unseen = west.cli_with(&["job", "run", "-"], &edited.replace("{ site = \"orient\" }", owned));
+    assert!(unseen.stderr.contains("in region \"east\", running tasks (app.main) keep"), "{unseen:?}");
+    unseen.exits(0);
     let shown = west.cli(&["job", "status", "web"]).exits(0);
     assert!(shown.lines().any(|line| line.starts_with("east ") && line.contains("successful")), "{shown}");
 
@@ -143,9 +172,11 @@ fn a_rollout_outlives_its_token_and_disturbs_only_the_region_that_changed() {
     west.cli(&["job", "stop", "web"]).exits(0);
     assert_eq!(stopped(), [true, false]);
     west.cli(&["job", "start", "web"]).exits(0);
-    assert_eq!((stopped(), east.api.get("/v1/job/web")["Version"].as_u64()), ([false, false], Some(1)));
+    assert_eq!((stopped(), east.api.get("/v1/job/web")["Version"].as_u64()), ([false, false], Some(2)));
     west.cli(&["job", "stop", "-global", "web"]).exits(0);
     assert_eq!(stopped(), [true, true]);
+    east.cli(&["job", "stop", "-global", "-purge", "web"]).exits(0);
+    assert_eq!([status(&west, "/v1/job/web"), status(&east, "/v1/job/web")], [404, 404]);
 }
 
 #[test]
@@ -255,4 +286,97 @@ fn with_tls_a_server_speaks_only_for_the_region_of_its_certificate() {
         refused.stderr
     );
     assert_eq!(items(&west.api.get("/v1/status/peers")).len(), 1);
+}
+
+/// `job` with a `multiregion` block, in which each region has these lines.
+fn spanning(job: &str, in_west: &str, in_east: &str) -> String {
+    let regions = format!("region \"west\" {{\n{in_west}\n}}\nregion \"east\" {{\n{in_east}\n}}");
+    job.replacen('\n', &format!("\nmultiregion {{\nstrategy {{ max_parallel = 1 }}\n{regions}\n}}\n"), 1)
+}
+
+#[test]
+fn canaries_are_promoted_and_versions_reverted_in_each_region_by_itself() {
+    let [west, east] = federation(TWO, agent);
+    let release = |name| everywhere("web", &TWO, "", &format!("echo {name}; {IDLE}"), "canary = 1");
+    west.deploy(&release("v1"));
+    west.submit(&release("v2"));
+    wait_deployment(&west, "web", 1, "running");
+    assert_eq!(items(&west.api.get("/v1/acl/tokens")).len(), 1, "the rollout's credential is no token");
+    wait_deployment(&east, "web", 1, "pending");
+    for (region, name) in [(&west, "-region=west"), (&east, "-region=east")] {
+        wait_until("a healthy canary", || {
+            region.api.get("/v1/job/web/deployment")["TaskGroups"]["app"]["HealthyAllocs"] == 1
+        });
+        region.wait_allocs("web", "running", 2);
+        west.cli(&["job", "promote", "-detach", name, "web"]).exits(0);
+    }
+    for region in [&west, &east] {
+        wait_deployment(region, "web", 1, "successful");
+        region.wait_alloc("web", "running");
+    }
+    west.cli(&["job", "revert", "-detach", "-region=east", "web", "0"]).exits(0);
+    assert_eq!(wait_deployment(&east, "web", 2, "running")["IsMultiregion"], false);
+    assert_eq!(west.api.get("/v1/job/web")["Version"], 1);
+}
+
+#[test]
+fn batch_work_runs_again_only_where_it_changed_and_launches_stay_in_their_region() {
+    let [west, east] = federation(TWO, agent);
+    let job = batch("once", &task("main", "echo $NOMAD_META_day", ""));
+    west.deploy(&spanning(&job, "", "meta { day = 1 }"));
+    let done = [&west, &east].map(|region| region.wait_alloc("once", "complete"));
+    west.deploy(&spanning(&job, "", "meta { day = 2 }"));
+    east.wait_allocs("once", "complete", 2);
+    let allocs = items(&west.api.get("/v1/job/once/allocations"));
+    assert_eq!(allocs.iter().map(|alloc| text(&alloc["ID"])).collect::<Vec<_>>(), [&done[0]]);
+
+    let nowhere = spanning(&batch("lost", &task("main", "true", "")), "", "datacenters = [\"moon\"]");
+    let told = west.cli_with(&["job", "run", "-"], &nowhere).exits(2);
+    assert!(told.contains("Region \"east\": Evaluation") && told.contains("failed to place"), "{told}");
+
+    for (name, block, launch) in [
+        ("called", "parameterized {}", &["job", "dispatch"][..]),
+        ("timed", "periodic { crons = [\"0 0 1 1 *\"] }", &["job", "periodic", "force"]),
+    ] {
+        let job = batch(name, &task("main", "true", "")).replacen('\n', &format!("\n{block}\n"), 1);
+        west.submit(&spanning(&job, "", ""));
+        west.cli(&[launch, &["-region=east", "-detach", name]].concat()).exits(0);
+        let children = |region: &Agent| items(&region.api.get(&format!("/v1/jobs?prefix={name}/")));
+        assert_eq!([children(&west).len(), children(&east).len()], [0, 1]);
+        east.wait_alloc(text(&children(&east)[0]["ID"]), "complete");
+        assert_eq!(east.api.get(&format!("/v1/job/{name}/evaluations")), json!([]));
+    }
+}
+
+#[test]
+fn drift_and_packs_cover_every_region() {
+    let [west, east] = federation(TWO, agent);
+    let job = spanning(&service("web", &format!("count = 0\n{}", task("main", IDLE, ""))), "", "count = 2");
+    std::fs::create_dir_all(west.dir().join("shop/templates")).unwrap();
+    let write = |name: &str, text: &str| std::fs::write(west.dir().join(name), text).unwrap();
+    let run = |line: &str| west.cli(&line.split(' ').collect::<Vec<_>>());
+    let counts = || [&west, &east].map(|it| it.api.get("/v1/job/web")["TaskGroups"][0]["Count"].take());
+
+    write("web.nomad.hcl", &job);
+    assert!(run("job drift web.nomad.hcl").exits(2).contains("Drift in 1 of 1 job."));
+    west.deploy(&job);
+    run("job drift web.nomad.hcl").exits(0);
+    run("job scale -region=east web 3").exits(0);
+    let report = run("job drift web.nomad.hcl").exits(2);
+    assert!(report.contains("of region \"east\" differs") && !report.contains("\"west\""), "{report}");
+    run("job drift -preserve-counts web.nomad.hcl").exits(0);
+
+    write("shop/metadata.hcl", "pack { name = \"shop\" }");
+    write("shop/templates/web.nomad.tpl", &job);
+    run("pack run -deploy-override -preserve-counts shop").exits(0);
+    assert_eq!(counts(), [1, 3]);
+    run("pack plan -preserve-counts shop").exits(0);
+    assert!(run("pack plan shop").exits(1).contains("Region: \"east\""));
+    run("pack run shop").exits(0);
+    assert_eq!(counts(), [1, 2]);
+    run("pack plan -region=east shop").exits(0);
+
+    write("shop/templates/web.nomad.tpl", &service("other", &task("main", IDLE, "")));
+    run("pack run -detach shop").exits(0);
+    assert_eq!([&west, &east].map(|it| it.api.get("/v1/job/web")["Stop"].take()), [true, true]);
 }

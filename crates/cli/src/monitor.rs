@@ -128,7 +128,8 @@ impl<'a> Monitor<'a> {
     pub(crate) async fn deployment(&self, id: DeploymentId) -> Exit {
         let deployment = self.watch(id).await?;
         if deployment.status.is_active() {
-            return crate::regions::follow(self.client, &deployment.job_id, &self.view).await;
+            let job = self.client.job(&deployment.job_id).await?.spec;
+            return crate::regions::Rollout::of(self.client, &job).follow(&self.view).await;
         }
         if deployment.status == DeploymentStatus::Successful {
             return Ok(exit::SUCCESS);

@@ -137,6 +137,8 @@ fn rollout(details: &Details) -> Option<(Tone, &'static str)> {
     match rollout.status {
         DeploymentStatus::Failed => Some((Tone::Bad, "rollout failed")),
         DeploymentStatus::Paused => Some((Tone::Warn, "paused")),
+        DeploymentStatus::Pending => Some((Tone::Busy, "awaits its turn")),
+        DeploymentStatus::Blocked => Some((Tone::Warn, "awaits other regions")),
         status if !status.is_active() => None,
         _ if rollout.requires_promotion && !rollout.all_auto_promote => Some((Tone::Warn, "needs promotion")),
         _ => Some((Tone::Busy, "deploying")),

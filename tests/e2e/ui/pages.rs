@@ -249,3 +249,34 @@ fn a_job_that_was_migrated_is_started_from_its_page() {
     assert_eq!(new.api.get("/v1/job/web")["Stop"], false);
     assert_eq!(text(&new.api.get("/v1/job/web/submission?version=1")["Source"]), job("web", ""));
 }
+
+#[test]
+fn a_job_of_several_regions_is_planned_shown_and_stopped_in_all() {
+    let [west, east] =
+        ["west", "east"].map(|name| crate::agent().config(&format!("region = \"{name}\"")).start());
+    west.cli(&["server", "join", &east.rpc]).exits(0);
+    let source = yurta_testkit::regions::everywhere(
+        "web",
+        &["west", "east"],
+        "",
+        "[ $NOMAD_REGION = west ] && exec sleep 600",
+        "",
+    );
+    let (mut visitor, page) = (Visitor::of(&west), "/ui/jobs/web@default");
+    visitor.get("/ui/regions").shows("Region east").shows("Region west");
+    let plan = visitor.post(RUN, &[("do", "plan"), ("source", &source)]);
+    plan.shows("effects-west").shows("effects-east");
+    visitor
+        .post(RUN, &[("do", "submit"), ("job", &plan.field("job")), ("index", "0")])
+        .shows("id=\"regions\"");
+    wait_until("east to fail", || east.api.get("/v1/job/web/deployment")["Status"] == "failed");
+    visitor.get(page).shows("Unblock").shows("awaits other regions").shows("web@default?region=east");
+    visitor.get(&format!("{page}?region=east")).shows("rollout failed");
+    visitor.get(&format!("{page}/definition?json=1")).shows("CreateIndex");
+
+    let blocked = west.api.get("/v1/job/web/deployment");
+    visitor.post(&format!("/ui/deployments/{}", text(&blocked["ID"])), &[("do", "unblock")]);
+    assert_eq!(west.api.get("/v1/job/web/deployment")["Status"], "successful");
+    visitor.post(page, &[("do", "stop-all")]);
+    assert_eq!([&west, &east].map(|it| it.api.get("/v1/job/web")["Stop"].take()), [true, true]);
+}

@@ -21,6 +21,9 @@ pub(crate) struct Drifted {
     #[serde(rename = "ID")]
     pub(crate) id: String,
     pub(crate) namespace: String,
+    /// A job with a `multiregion` block is compared in each of its regions.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) region: Option<String>,
     pub(crate) state: State,
     pub(crate) differences: Vec<Difference>,
     pub(crate) live: Option<Author>,
@@ -48,7 +51,7 @@ pub(crate) struct Author {
 
 pub(crate) fn report(drifted: &[Drifted], compared: usize, failed: usize, view: &View) -> String {
     let jobs = counted(compared as u64, "job");
-    let mut summary = match drifted.len() {
+    let mut summary = match drifted.chunk_by(|a, b| a.region.is_some() && a.file == b.file).count() {
         0 => format!("No drift in {jobs}."),
         count => format!("Drift in {count} of {jobs}."),
     };
@@ -65,7 +68,9 @@ fn describe(job: &Drifted, view: &View) -> String {
         State::Started => "is not stopped, unlike",
         State::Missing => "is not in the cluster, but is in",
     };
-    let title = printable(&format!("Job {:?} in namespace {:?} {state} {}", job.id, job.namespace, job.file));
+    let region = job.region.as_ref().map(|region| format!(" of region {region:?}")).unwrap_or_default();
+    let Drifted { id, namespace, file, .. } = job;
+    let title = printable(&format!("Job {id:?} in namespace {namespace:?}{region} {state} {file}"));
     let author = job.live.as_ref().map(|Author { version, submit_time, token_accessor, token_name }| {
         let who = match (token_name.as_str(), token_accessor.as_str()) {
             (_, "") => "no recorded token".to_owned(),

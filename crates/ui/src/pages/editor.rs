@@ -16,6 +16,7 @@ use crate::changes::{Diff, Effects};
 use crate::failure::{Failure, Optional, Result};
 use crate::job_file::{self, Finding, Reading};
 use crate::layout::{Outcome, done, page};
+use crate::link::Link;
 use crate::session::Lack;
 use crate::show::Time;
 use crate::visit::Visit;
@@ -98,7 +99,12 @@ pub(crate) async fn open(v: &Visit, key: &JobKey) -> Outcome {
     let (source, note) = match kept {
         Some(kept) => (kept.source, None),
         None => {
-            let source = serde_json::to_string_pretty(&heading.job.spec).map_err(Failure::internal)?;
+            // With its indexes, one region's part of a job is known for that, and goes to no other region.
+            let source = match heading.job.spec.multiregion {
+                Some(_) => serde_json::to_string_pretty(&heading.job),
+                None => serde_json::to_string_pretty(&heading.job.spec),
+            };
+            let source = source.map_err(Failure::internal)?;
             let note =
                 "This version was submitted without its text, so this is the job as the servers store it.";
             (JobSource { source, ..JobSource::default() }, (!v.query.has("json")).then_some(note))
@@ -115,7 +121,7 @@ pub(crate) async fn act(v: &Visit) -> Outcome {
         "edit" => Editor::of(v, work).show(),
         "plan" => plan(v, work).await,
         "submit" => match submit(v, &work).await {
-            Ok(key) => done(v, v.job_at(&key)),
+            Ok(job) => done(v, job),
             Err(failure) => Editor { failure: Some(failure), ..Editor::of(v, work) }.show(),
         },
         _ => Err(Failure::unknown_action()),
@@ -130,25 +136,46 @@ struct Plan<'a> {
     key: JobKey,
     /// The job as it was planned. Reading the text again could give another, as with `uuidv4()`.
     job: String,
-    reply: PlanReply,
+    /// That of the job in the region that will receive it.
+    index: Index,
     findings: Vec<Finding>,
+    outlooks: Vec<Outlook>,
+}
+
+/// What one region would do.
+struct Outlook {
+    /// Only if the job has a `multiregion` block.
+    region: Option<String>,
+    reply: PlanReply,
     diff: Diff,
     effects: Effects,
     unplaced: Unplaced,
 }
 
-impl Plan<'_> {
+impl Outlook {
+    fn new(region: Option<String>, reply: PlanReply) -> Self {
+        Self {
+            diff: reply.diff.as_ref().map(Diff::of).unwrap_or_default(),
+            effects: Effects { passages: reply.yurta.iter().flat_map(of_forecast).collect() },
+            unplaced: Unplaced { groups: reply.failed_tg_allocs.clone() },
+            region,
+            reply,
+        }
+    }
+
     /// The API gives them as one text: their number, and then a list.
     fn warnings(&self) -> Vec<&str> {
         self.reply.warnings.split("\n* ").skip(1).collect()
     }
+}
 
+impl Plan<'_> {
     fn is_new(&self) -> bool {
-        self.reply.job_modify_index == 0
+        self.index == 0
     }
 
     fn is_overtaken(&self) -> bool {
-        !self.is_new() && self.work.opened_at.is_some_and(|opened| opened != self.reply.job_modify_index)
+        !self.is_new() && self.work.opened_at.is_some_and(|opened| opened != self.index)
     }
 
     fn lack(&self) -> Lack {
@@ -165,28 +192,35 @@ async fn plan(v: &Visit, work: Work) -> Outcome {
     let job = json!(draft);
     let key = key_of(&job, &work);
     let request = json!({"Job": job, "Diff": true, "PreserveCounts": work.preserve_counts});
-    let reply: PlanReply =
-        match v.api.put(v.v1_job(&key).then("plan").with("show_values", true), request).await {
-            Ok(reply) => reply,
-            Err(failure)
-                if !failure.is_denial() && failure.status.is_client_error() && !doubts.is_empty() =>
-            {
-                return Editor { findings: doubts, ..Editor::of(v, work) }.show();
-            }
-            Err(failure) => return Editor { failure: Some(failure), ..Editor::of(v, work) }.show(),
-        };
-    let plan = Plan {
-        diff: reply.diff.as_ref().map(Diff::of).unwrap_or_default(),
-        effects: Effects { passages: reply.yurta.iter().flat_map(of_forecast).collect() },
-        unplaced: Unplaced { groups: reply.failed_tg_allocs.clone() },
-        job: job.to_string(),
-        v,
-        work,
-        key,
-        reply,
-        findings,
+    let route = v.v1_job(&key).then("plan").with("show_values", true);
+    let (index, outlooks) = match outlooks(v, route, request, draft.rollout_regions()).await {
+        Ok(planned) => planned,
+        Err(failure) if !failure.is_denial() && failure.status.is_client_error() && !doubts.is_empty() => {
+            return Editor { findings: doubts, ..Editor::of(v, work) }.show();
+        }
+        Err(failure) => return Editor { failure: Some(failure), ..Editor::of(v, work) }.show(),
     };
+    let plan = Plan { job: job.to_string(), v, work, key, index, findings, outlooks };
     page(format!("Plan · {}", plan.key.id), &plan)
+}
+
+/// The index to enforce, and the plan of each region that the job goes to.
+async fn outlooks(
+    v: &Visit,
+    route: Link,
+    request: Value,
+    regions: Vec<String>,
+) -> Result<(Index, Vec<Outlook>)> {
+    let reply: PlanReply = v.api.put(route.clone(), request.clone()).await?;
+    let (index, mut outlooks) = (reply.job_modify_index, Vec::new());
+    if regions.is_empty() {
+        outlooks.push(Outlook::new(None, reply));
+    }
+    for region in regions {
+        let reply = v.api.put(route.with("region", &region), request.clone()).await?;
+        outlooks.push(Outlook::new(Some(region), reply));
+    }
+    Ok((index, outlooks))
 }
 
 /// `/v1/jobs/parse` takes no `-var` values and gives no positions, so the text is read here, under that route's rule.
@@ -208,7 +242,8 @@ fn key_of(job: &Value, work: &Work) -> JobKey {
     JobKey::new(namespace.unwrap_or(DEFAULT_NAMESPACE), job["ID"].as_str().unwrap_or_default())
 }
 
-async fn submit(v: &Visit, work: &Work) -> Result<JobKey> {
+/// Gives the page of the job, in a region that has it.
+async fn submit(v: &Visit, work: &Work) -> Result<Link> {
     let job: Value = serde_json::from_str(v.form.text("job")).map_err(Failure::invalid)?;
     let key = key_of(&job, work);
     let request = json!({
@@ -219,5 +254,8 @@ async fn submit(v: &Visit, work: &Work) -> Result<JobKey> {
         "JobModifyIndex": v.form.number::<Index>("index")?,
     });
     v.api.write(v.v1_job(&key), request).await?;
-    Ok(key)
+    let regions = job["Multiregion"]["Regions"].as_array().map_or(&[][..], Vec::as_slice);
+    let is_here = job["CreateIndex"].is_u64() || regions.iter().any(|region| region["Name"] == v.region());
+    let first = regions.first().filter(|_| !is_here).and_then(|region| region["Name"].as_str());
+    Ok(first.map_or_else(|| v.job_at(&key), |first| v.job_at(&key).with("region", first)))
 }

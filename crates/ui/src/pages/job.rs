@@ -8,6 +8,7 @@ use yurta_model::{Deployment, Evaluation, GroupSummary, JobKey};
 
 use super::job_actions;
 use super::jobs::JobTable;
+use super::regions::Regions;
 use super::rollout::Rollout;
 use super::tables::{Allocations, Search, Unplaced};
 use crate::action::Action;
@@ -72,6 +73,7 @@ impl<'a> Heading<'a> {
 struct Overview<'a> {
     heading: Heading<'a>,
     rollout: Option<Rollout<'a>>,
+    regions: Regions,
     unplaced: Unplaced,
     allocations: Allocations<'a>,
     has_more: bool,
@@ -140,7 +142,8 @@ pub(crate) async fn overview(v: &Visit, key: &JobKey) -> Outcome {
     };
     let unplaced = unplaced(v, key, &heading.summary).await?;
     let allocations = Allocations { v, allocs, on_node: false };
-    page(heading.title(), &Overview { heading, rollout, unplaced, allocations, has_more, children })
+    let regions = Regions::of(v, &heading.job.spec).await;
+    page(heading.title(), &Overview { heading, rollout, regions, unplaced, allocations, has_more, children })
 }
 
 /// The scheduler's latest account of the groups that still wait for room.

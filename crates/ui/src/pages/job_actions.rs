@@ -47,7 +47,21 @@ pub(super) fn of_job(v: &Visit, job: &FlatJob) -> Vec<Action> {
     };
     let stop = action(v, job, "stop", "Stop", DeregisterJob).dangerous();
     let stop = stop.asking(format!("Stop {id}?"), format!("{consequence} You can start it again."));
-    launch.into_iter().chain([stop]).collect()
+    let stops = match spec.regions().collect::<Vec<_>>().join(", ") {
+        regions if regions.is_empty() => vec![stop],
+        regions => {
+            let here = action(v, job, "stop", "Stop here", DeregisterJob).dangerous();
+            let all = action(v, job, "stop-all", "Stop everywhere", DeregisterJob).dangerous();
+            vec![
+                here.asking(
+                    format!("Stop {id} in {}?", spec.region),
+                    format!("{consequence} Other regions go on."),
+                ),
+                all.asking(format!("Stop {id} in {regions}?"), consequence),
+            ]
+        }
+    };
+    launch.into_iter().chain(stops).collect()
 }
 
 fn dispatch(v: &Visit, job: &FlatJob, parameters: &ParameterizedJob) -> Action {
@@ -85,6 +99,7 @@ pub(crate) async fn act(v: &Visit, key: &JobKey) -> Outcome {
     let (route, form) = (v.v1_job(key), &v.form);
     match form.text("do") {
         "stop" => v.api.delete(route).await?,
+        "stop-all" => v.api.delete(route.with("global", true)).await?,
         "purge" => {
             v.api.delete(route.with("purge", true)).await?;
             return done(v, v.ui("jobs"));

@@ -10,6 +10,7 @@ pub(crate) mod jobs;
 pub(crate) mod logs;
 pub(crate) mod node;
 pub(crate) mod nodes;
+mod regions;
 pub(crate) mod revocations;
 pub(crate) mod rollout;
 pub(crate) mod servers;

@@ -3,7 +3,7 @@
 use askama::Template;
 use askama::filters::HtmlSafe;
 use serde_json::json;
-use yurta_acl::Namespace::{FailDeployment, PauseDeployment, PromoteDeployment};
+use yurta_acl::Namespace::{FailDeployment, PauseDeployment, PromoteDeployment, UnblockDeployment};
 use yurta_model::api::{FlatJob, VersionsReply};
 use yurta_model::{Deployment, DeploymentStatus, GroupRollout, JobKey};
 
@@ -59,8 +59,13 @@ impl<'a> Rollout<'a> {
                 .asking("Promote the canaries?", "The rest of the allocations then take the new version.")
         });
         let pause = match deployment.status {
-            DeploymentStatus::Paused => action("resume", "Resume", PauseDeployment),
-            _ => action("pause", "Pause", PauseDeployment),
+            DeploymentStatus::Paused => Some(action("resume", "Resume", PauseDeployment)),
+            DeploymentStatus::Running => Some(action("pause", "Pause", PauseDeployment)),
+            DeploymentStatus::Blocked => Some(action("unblock", "Unblock", UnblockDeployment).asking(
+                "Unblock this rollout?",
+                "It counts as successful here, whatever comes of the other regions.",
+            )),
+            _ => None,
         };
         let consequence = match groups().any(|group| group.auto_revert) {
             true => "It ends here, and the job goes back to its last stable version, if it has one.",
@@ -68,7 +73,7 @@ impl<'a> Rollout<'a> {
         };
         let fail =
             action("fail", "Fail", FailDeployment).dangerous().asking("Fail this rollout?", consequence);
-        promote.into_iter().chain([pause, fail]).collect()
+        promote.into_iter().chain(pause).chain([fail]).collect()
     }
 }
 
@@ -116,6 +121,7 @@ pub(crate) async fn act(v: &Visit, id: &str) -> Outcome {
         "promote" => ("deployment/promote", json!({"All": true})),
         "pause" => ("deployment/pause", json!({"Pause": true})),
         "resume" => ("deployment/pause", json!({"Pause": false})),
+        "unblock" => ("deployment/unblock", json!({})),
         "fail" => ("deployment/fail", json!({})),
         _ => return Err(Failure::unknown_action()),
     };

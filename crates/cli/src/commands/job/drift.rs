@@ -6,6 +6,7 @@ use futures::StreamExt;
 use serde_json::Value;
 use yurta_client::snapshot::{Preserve, preserving};
 use yurta_client::{Client, differences};
+use yurta_job::JobDraft;
 use yurta_model::{AclToken, Timestamp};
 
 use super::client_for;
@@ -15,7 +16,7 @@ use crate::flags::{Format, Session};
 use crate::job_file::assignment;
 use crate::render::drift::{Author, Drifted, State};
 use crate::render::{self, View};
-use crate::{JobFileArgs, exit, input};
+use crate::{JobFileArgs, exit, input, regions};
 
 /// How many jobs are asked about at once.
 const PARALLEL: usize = 8;
@@ -75,7 +76,7 @@ impl Drift {
         })
     }
 
-    async fn compare(&self, file: &str, session: &Session) -> Result<Option<Drifted>> {
+    async fn compare(&self, file: &str, session: &Session) -> Result<Vec<Drifted>> {
         let (args, style) = (
             JobFileArgs::one_of_many(file.into(), &self.vars, &self.var_files),
             session.colours.diagnostics(),
@@ -88,21 +89,42 @@ impl Drift {
         if namespace == yurta_client::ALL_NAMESPACES {
             return Err(Error::refused("the job names no namespace, so -namespace must name one"));
         }
-        let mut drifted = Drifted {
-            file: file.into(),
-            id,
-            namespace,
-            state: State::Missing,
-            differences: vec![],
-            live: None,
+        // What `uuidv4()` gives is new at each reading, and so says nothing about the cluster.
+        let reread = async || match file {
+            "-" => Ok(None),
+            _ => Ok(Some(serde_json::to_value(args.load(style).await?.draft())?)),
         };
+        let mut found = Vec::new();
+        for (region, client) in regions::destinations(draft, &client) {
+            let missing = Drifted {
+                file: file.into(),
+                id: id.clone(),
+                namespace: namespace.clone(),
+                region,
+                state: State::Missing,
+                differences: vec![],
+                live: None,
+            };
+            found.extend(self.compare_in(&client, draft, missing, reread()).await?);
+        }
+        Ok(found)
+    }
+
+    /// Fills in `drifted` from one region.
+    async fn compare_in(
+        &self,
+        client: &Client,
+        draft: &JobDraft,
+        mut drifted: Drifted,
+        reread: impl Future<Output = Result<Option<Value>>>,
+    ) -> Result<Option<Drifted>> {
         let Some(live) = client.job(&drifted.id).raw().found().await? else { return Ok(Some(drifted)) };
         let preserve = Preserve { counts: self.preserve_counts, resources: self.preserve_resources };
         let wanted = preserving(&serde_json::to_value(draft)?, &live, preserve);
         drifted.differences = client.job_drift(&wanted, &live).await?;
-        if !drifted.differences.is_empty() && file != "-" {
-            // What `uuidv4()` gives is new at each reading, and so says nothing about the cluster.
-            let again = serde_json::to_value(args.load(style).await?.draft())?;
+        if !drifted.differences.is_empty()
+            && let Some(again) = reread.await?
+        {
             let again = differences(&preserving(&again, &live, preserve), &live);
             drifted.differences.retain(|difference| again.contains(difference));
         }
@@ -119,7 +141,7 @@ impl Drift {
             _ if drifted.differences.is_empty() => return Ok(None),
             _ => State::Changed,
         };
-        drifted.live = Some(author(&client, &live).await);
+        drifted.live = Some(author(client, &live).await);
         Ok(Some(drifted))
     }
 }

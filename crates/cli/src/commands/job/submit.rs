@@ -135,8 +135,8 @@ impl Run {
         }
         check(&file)?;
         let client = client_for(&job, &session.client);
-        let (first_region, id) =
-            (job.rollout_regions().into_iter().next(), job.id.clone().unwrap_or_default());
+        let spans_regions = !job.rollout_regions().is_empty();
+        let rollout = if self.follow.detach { None } else { regions::Rollout::ahead(&client, &job).await };
         let request = RegisterRequest {
             job: Some(job),
             submission: Some(file.source),
@@ -149,13 +149,13 @@ impl Run {
             ..RegisterRequest::default()
         };
         let reply = self.values.ask(client.register_job(&request)).await?;
-        if let Some(region) = first_region {
+        if spans_regions {
             // The reply's forecast and evaluation are those of one region only.
             note_warnings(&reply.warnings);
             say("Job registration successful")?;
-            return match self.follow.detach {
-                true => self.follow.rollout(&client, reply.eval_id).await,
-                false => regions::follow(&client.in_region(region), &id, &self.follow.detail.view()).await,
+            return match rollout {
+                Some(rollout) => rollout.follow(&self.follow.detail.view()).await,
+                None => self.follow.rollout(&client, reply.eval_id).await,
             };
         }
         if let Some(text) = reply.yurta.as_ref().map(render::effects::forecast) {

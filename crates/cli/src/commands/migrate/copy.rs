@@ -100,6 +100,10 @@ impl Copier<'_> {
         let mut job = without_reports(original);
         // The new cluster's region may have another name.
         job["Region"] = Value::Null;
+        if original["Multiregion"].is_object() {
+            // This marks it as one region's part, which must not be rolled out to the others.
+            job["CreateIndex"] = original["CreateIndex"].clone();
+        }
         job["Stop"] = json!(!starts && existing.as_ref().is_none_or(|it| it["Stop"] == true));
         let outcome = match &existing {
             None if starts => Outcome::Started,

@@ -6,11 +6,13 @@ use std::fmt;
 use serde_json::Value;
 use yurta_client::Client;
 use yurta_client::snapshot::{Preserve, preserving};
+use yurta_model::DeploymentStatus;
 use yurta_model::api::{JobStub, PlanReply, PlanRequest};
 use yurta_pack::{Deployment, PackJob, Stamp};
 
 use crate::commands::job::client_for;
 use crate::error::{Error, Result};
+use crate::regions;
 
 /// The region, unless it is that of the command line, and the namespace.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,15 +49,26 @@ impl fmt::Display for Address {
     }
 }
 
-/// A job of the pack, and its live version.
+/// A job of the pack, and its live versions.
 pub(super) struct Pair {
     pub(super) address: Address,
     pub(super) job: PackJob,
-    pub(super) live: Option<Value>,
+    /// One for each region that it goes to. The first is at `address`.
+    pub(super) parts: Vec<Part>,
     pub(super) place: Place,
+    /// What is left to the servers to preserve, since each region has values of its own.
+    pub(super) preserve: Preserve,
 }
 
-impl Pair {
+/// A job in one region.
+pub(super) struct Part {
+    /// Only if the job has a `multiregion` block.
+    pub(super) region: Option<String>,
+    client: Client,
+    live: Option<Value>,
+}
+
+impl Part {
     fn live_meta(&self) -> BTreeMap<String, String> {
         let meta = self.live.as_ref().map(|live| serde_json::from_value(live["Meta"].clone()));
         meta.and_then(|meta| meta.ok()).unwrap_or_default()
@@ -65,28 +78,84 @@ impl Pair {
         Stamp::read(&self.live_meta())
     }
 
-    /// Why `deployment` may not write this job.
-    fn conflict(&self, deployment: &Deployment) -> Option<String> {
-        let owner = match self.stamp() {
-            _ if self.live.is_none() => return None,
-            Some(stamp) if deployment.owns(&stamp) => return None,
+    /// Whose the job is, unless `deployment` may write it.
+    fn other_owner(&self, deployment: &Deployment) -> Option<String> {
+        match self.stamp() {
+            _ if self.live.is_none() => None,
+            Some(stamp) if deployment.owns(&stamp) => None,
             Some(stamp) => {
-                format!("belongs to the deployment {:?}, which -name would update", stamp.deployment)
+                Some(format!("belongs to the deployment {:?}, which -name would update", stamp.deployment))
             }
-            None => "exists, and no pack deployed it".to_owned(),
-        };
-        Some(format!("the job {} of {} {owner}", self.address, self.job.template))
+            None => Some("exists, and no pack deployed it".to_owned()),
+        }
     }
 
-    /// Whether the cluster runs this very job for `deployment`, wherever the pack was when it was submitted.
-    async fn is_current(&self, deployment: &Deployment) -> Result<bool> {
+    /// Whether the region runs this very job for `deployment`, wherever the pack was when it was submitted.
+    async fn is_current(&self, pair: &Pair, deployment: &Deployment) -> Result<bool> {
         let is_own = self.stamp().is_some_and(|stamp| deployment.owns(&stamp));
         let Some(live) = self.live.as_ref().filter(|live| is_own && live["Stop"] != true) else {
             return Ok(false);
         };
-        let mut draft = self.job.draft.clone();
+        // A rollout over several regions is tried again where it failed, and the version may never have run there.
+        if self.region.is_some()
+            && let Some(latest) = self.client.job_deployment(&pair.address.id).await?
+            && latest.is_multiregion
+            && latest.status == DeploymentStatus::Failed
+            && live["Version"] == latest.job_version
+        {
+            return Ok(false);
+        }
+        let mut draft = pair.job.draft.clone();
         Deployment::disregard(&mut draft, &self.live_meta());
-        Ok(self.address.client.job_drift(&serde_json::to_value(draft)?, live).await?.is_empty())
+        let wanted = preserving(&serde_json::to_value(draft)?, live, pair.preserve);
+        Ok(self.client.job_drift(&wanted, live).await?.is_empty())
+    }
+}
+
+impl Pair {
+    /// The job at its address.
+    pub(super) fn live(&self) -> Option<&Value> {
+        self.parts.first()?.live.as_ref()
+    }
+
+    fn stamp(&self) -> Option<Stamp> {
+        self.parts.iter().find_map(Part::stamp)
+    }
+
+    /// Why `deployment` may not write this job.
+    fn conflict(&self, deployment: &Deployment) -> Option<String> {
+        let owner = self.parts.iter().find_map(|part| part.other_owner(deployment))?;
+        Some(format!("the job {} of {} {owner}", self.address, self.job.template))
+    }
+
+    async fn is_current(&self, deployment: &Deployment) -> Result<bool> {
+        for part in &self.parts {
+            if !part.is_current(self, deployment).await? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// What each part's region would do with the job.
+    async fn plan(&self, policy_override: bool) -> Result<Vec<PlanReply>> {
+        let request = PlanRequest {
+            job: Some(self.job.draft.clone()),
+            diff: true,
+            policy_override,
+            preserve_counts: self.preserve.counts,
+            preserve_resources: self.preserve.resources,
+            ..PlanRequest::default()
+        };
+        let plans =
+            self.parts.iter().map(|part| part.client.plan_job(&self.address.id, &request).into_future());
+        futures::future::try_join_all(plans).await.map_err(|error| {
+            let cause = Error::from(error).report().replacen("error: ", "", 1);
+            Error::refused(format!(
+                "the cluster would not take the job {} of {}: {cause}",
+                self.address, self.job.template
+            ))
+        })
     }
 }
 
@@ -99,7 +168,7 @@ pub(super) async fn pair(
     let mut pairs = Vec::<Pair>::new();
     for job in jobs {
         let id = job.draft.id.clone().unwrap_or_default();
-        let address = Address { client: client_for(&job.draft, client), id };
+        let mut address = Address { client: client_for(&job.draft, client), id };
         let region = job.draft.region.clone().filter(|region| !region.is_empty() && region != "global");
         let place = Place { region, ..Place::of(&address.client) };
         if place.namespace == yurta_client::ALL_NAMESPACES {
@@ -115,8 +184,13 @@ pub(super) async fn pair(
                 twin.job.template, job.template
             )));
         }
-        let live = address.client.job(&address.id).raw().found().await?;
-        pairs.push(Pair { address, job, live, place });
+        let mut parts = Vec::new();
+        for (region, client) in regions::destinations(&job.draft, &address.client) {
+            let live = client.job(&address.id).raw().found().await?;
+            parts.push(Part { region, client, live });
+        }
+        address.client = parts.first().map_or(address.client, |first| first.client.clone());
+        pairs.push(Pair { address, job, parts, place, preserve: Preserve::default() });
     }
     deployment.recognise(&pairs.iter().filter_map(Pair::stamp).collect::<Vec<_>>());
     Ok(pairs)
@@ -153,8 +227,8 @@ pub(super) async fn members(
 
 /// What running a pack would do.
 pub(super) struct Changes {
-    /// With the pack's `meta`, and with what the server would do with each.
-    pub(super) submit: Vec<(Pair, PlanReply)>,
+    /// With the pack's `meta`, and with what each of their regions would do.
+    pub(super) submit: Vec<(Pair, Vec<PlanReply>)>,
     pub(super) unchanged: Vec<Address>,
     /// They have left the pack.
     pub(super) stop: Vec<Address>,
@@ -209,11 +283,11 @@ impl Changes {
             let draft = &mut pair.job.draft;
             draft.consul_namespace = options.consul_namespace.clone().or(draft.consul_namespace.take());
             draft.vault_namespace = options.vault_namespace.clone().or(draft.vault_namespace.take());
-            if let Some(live) =
-                pair.live.as_ref().filter(|_| options.preserve_counts || options.preserve_resources)
-            {
-                let preserve =
-                    Preserve { counts: options.preserve_counts, resources: options.preserve_resources };
+            let preserve =
+                Preserve { counts: options.preserve_counts, resources: options.preserve_resources };
+            if pair.parts.iter().any(|part| part.region.is_some()) {
+                pair.preserve = preserve;
+            } else if let Some(live) = pair.live().filter(|_| preserve != Preserve::default()) {
                 pair.job.draft = serde_json::from_value(preserving(
                     &serde_json::to_value(&pair.job.draft)?,
                     live,
@@ -225,21 +299,8 @@ impl Changes {
                 continue;
             }
             deployment.stamp_after(pair.stamp().as_ref()).put_on(&mut pair.job.draft);
-            let job = Some(pair.job.draft.clone());
-            let request = PlanRequest {
-                job,
-                diff: true,
-                policy_override: options.policy_override,
-                ..PlanRequest::default()
-            };
-            let plan = pair.address.client.plan_job(&pair.address.id, &request).await.map_err(|error| {
-                let cause = Error::from(error).report().replacen("error: ", "", 1);
-                Error::refused(format!(
-                    "the cluster would not take the job {} of {}: {cause}",
-                    pair.address, pair.job.template
-                ))
-            })?;
-            changes.submit.push((pair, plan));
+            let plans = pair.plan(options.policy_override).await?;
+            changes.submit.push((pair, plans));
         }
         Ok(changes)
     }

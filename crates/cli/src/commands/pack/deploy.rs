@@ -12,9 +12,9 @@ use crate::arguments::boolean;
 use crate::console::{confirm_unless, note, say};
 use crate::error::{Error, Exit, Result};
 use crate::flags::{Detail, Session};
-use crate::monitor::Follow;
+use crate::monitor::{Follow, note_warnings};
 use crate::render::diff::DiffStyle;
-use crate::{exit, render};
+use crate::{exit, regions, render};
 
 async fn prepare(
     source: &Source,
@@ -64,10 +64,13 @@ impl Plan {
             .stop
             .iter()
             .try_for_each(|job| say(format_args!("Job {job} would be stopped: it has left the pack")))?;
-        for (Pair { address, job, .. }, plan) in &mut changes.submit {
-            plan.diff.take_if(|_| self.diff == Some(false));
-            let outlook = render::plan::outlook(plan, style, &self.detail.view());
-            say(format_args!("Job {address} would be submitted, from {}\n\n{outlook}\n", job.template))?;
+        for (Pair { address, job, parts, .. }, plans) in &mut changes.submit {
+            say(format_args!("Job {address} would be submitted, from {}\n", job.template))?;
+            for (part, plan) in parts.iter().zip(plans) {
+                part.region.iter().try_for_each(|region| say(format_args!("Region: {region:?}")))?;
+                plan.diff.take_if(|_| self.diff == Some(false));
+                say(format_args!("{}\n", render::plan::outlook(plan, style, &self.detail.view())))?;
+            }
         }
         say(format_args!(
             "Deployment {:?}: {} to submit, {} to stop, {} unchanged",
@@ -103,6 +106,10 @@ impl Run {
         }
         let mut replies = Vec::new();
         for (pair, _) in &changes.submit {
+            let rollout = match self.follow.detach {
+                true => None,
+                false => regions::Rollout::ahead(&pair.address.client, &pair.job.draft).await,
+            };
             let reply = self.submit(pair).await.inspect_err(|_| {
                 note(format_args!(
                     "Job {} could not be submitted. Run again to do what is left.",
@@ -110,17 +117,23 @@ impl Run {
                 ));
             })?;
             say(format_args!("Job {} was submitted", pair.address))?;
-            replies.push((&pair.address, reply));
+            replies.push((&pair.address, reply, rollout));
         }
         // Before the rollouts are awaited, since a job that was renamed may hold a port that its successor needs.
         for job in &changes.stop {
-            job.client.deregister_job(&job.id, &DeregisterOptions::default()).await?;
+            let everywhere = DeregisterOptions { global: true, ..DeregisterOptions::default() };
+            job.client.deregister_job(&job.id, &everywhere).await?;
             say(format_args!("Job {job} was stopped: it has left the pack"))?;
         }
         let mut codes = Vec::new();
-        for (job, reply) in &replies {
+        for (job, reply, rollout) in replies {
+            if let Some(rollout) = rollout {
+                note_warnings(&reply.warnings);
+                codes.push(rollout.follow(&self.follow.detail.view()).await?);
+                continue;
+            }
             note(reply.yurta.as_ref().map(render::effects::forecast).unwrap_or_default());
-            codes.push(self.follow.job_write(&job.client, reply).await?);
+            codes.push(self.follow.job_write(&job.client, &reply).await?);
         }
         if let Some(worst) = codes.into_iter().filter(|code| *code != exit::SUCCESS).min() {
             return Ok(worst);
@@ -137,7 +150,8 @@ impl Run {
     }
 
     /// Fails if somebody has changed the job since it was compared.
-    async fn submit(&self, Pair { address, job, live, .. }: &Pair) -> Result<JobWriteReply> {
+    async fn submit(&self, pair: &Pair) -> Result<JobWriteReply> {
+        let Pair { address, job, preserve, .. } = pair;
         let request = RegisterRequest {
             job: Some(job.draft.clone()),
             submission: Some(JobSource {
@@ -146,11 +160,13 @@ impl Run {
                 ..JobSource::default()
             }),
             enforce_index: true,
-            job_modify_index: live
-                .as_ref()
+            job_modify_index: pair
+                .live()
                 .and_then(|live| live["JobModifyIndex"].as_u64())
                 .unwrap_or_default(),
             policy_override: self.options.policy_override,
+            preserve_counts: preserve.counts,
+            preserve_resources: preserve.resources,
             ..RegisterRequest::default()
         };
         Ok(address.client.register_job(&request).await?)

@@ -125,7 +125,7 @@ impl Removal {
             )));
         }
         for (job, stopped) in members {
-            if purge || !stopped {
+            if purge || self.global || !stopped {
                 let options =
                     DeregisterOptions { purge, global: self.global, ..DeregisterOptions::default() };
                 job.client.deregister_job(&job.id, &options).await?;
