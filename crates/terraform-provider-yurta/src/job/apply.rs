@@ -1,5 +1,6 @@
 //! Makes a planned change, and stores only what the cluster has confirmed.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde_json::Value as Json;
@@ -60,6 +61,13 @@ pub(super) fn plan_holds(record: &Record, change: &Change, stays: bool, live: Op
     }
 }
 
+pub(super) fn out_of_date(place: &Place) -> Diagnostic {
+    let detail = format!(
+        "The {place} was changed after this plan was made, so nothing was written. Plan again to see the change."
+    );
+    Diagnostic::new("The plan is out of date", detail)
+}
+
 /// A write that has been checked against the cluster.
 struct Write<'a> {
     context: &'a Context,
@@ -69,6 +77,8 @@ struct Write<'a> {
     stays: bool,
     /// The job that it replaces.
     live: Option<Json>,
+    /// The index of that in each other region.
+    elsewhere: BTreeMap<String, Index>,
     job: Json,
     /// What to remember if it fails.
     before: Record,
@@ -92,14 +102,12 @@ impl<'a> Write<'a> {
         let stays = !change.prior.is_null() && remote.place == Place::of_state(&change.prior);
         let live = remote.get().await?;
         if !plan_holds(&before, change, stays, live.as_ref()) {
-            let detail = format!(
-                "The {} was changed after this plan was made, so nothing was written. Plan again to see the change.",
-                remote.place
-            );
-            return Err(Diagnostic::new("The plan is out of date", detail));
+            return Err(out_of_date(&remote.place));
         }
+        let elsewhere =
+            regions::check_plan(context, &job, &before, arguments::preserve(&change.config)).await?;
         let after = Record { applied: Some(job.clone()), seed, ..Record::default() };
-        Ok(Self { context, change, remote, stays, live, job, before, after })
+        Ok(Self { context, change, remote, stays, live, elsewhere, job, before, after })
     }
 
     /// Registers the job, unless it is there already, and gives the index at which it was written.
@@ -156,7 +164,8 @@ impl<'a> Write<'a> {
             self.after.baseline = Some(job.clone());
         }
         let elsewhere =
-            tokio::time::timeout(READ_BACK_DEADLINE, regions::read_back(self.context, &self.job)).await;
+            regions::read_back(self.context, &self.job, &self.elsewhere, arguments::preserve(config));
+        let elsewhere = tokio::time::timeout(READ_BACK_DEADLINE, elsewhere).await;
         self.after.elsewhere = elsewhere.unwrap_or_else(|_| Ok(Default::default()))?;
         if !prior.is_null() && !self.stays && planned["deregister_on_id_change"].is_true() {
             self.context
@@ -173,6 +182,9 @@ impl<'a> Write<'a> {
         if planned["detach"].is_true() {
             self.after.watched =
                 job["Version"].as_u64().filter(|_| job["Type"] == "service" || job["Type"] == "system");
+            for there in self.after.elsewhere.values_mut() {
+                there.watched = there.baseline.as_ref().and_then(|job| job["Version"].as_u64());
+            }
         } else {
             let limit = arguments::timeout(config, if prior.is_null() { "create" } else { "update" })?;
             let everywhere = futures::future::try_join(

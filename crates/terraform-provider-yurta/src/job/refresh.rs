@@ -67,7 +67,7 @@ pub(super) fn outlives_collection(value: &Value, record: &mut Record) -> bool {
 }
 
 /// Warns if the version that was applied without waiting has failed to deploy.
-async fn check_deployment(context: &Context, remote: &Remote, record: &mut Record, live: &Json) {
+pub(super) async fn check_deployment(context: &Context, remote: &Remote, record: &mut Record, live: &Json) {
     record.watched = record.watched.filter(|version| live["Version"] != *version || live["Stable"] != true);
     let Some(version) = record.watched else { return };
     let deployments = match remote.deployments().await {

@@ -6,12 +6,16 @@ use std::time::Duration;
 
 use futures::future::try_join_all;
 use serde_json::Value as Json;
+use yurta_model::Index;
 
+use super::apply::out_of_date;
 use super::effects::{self, Cluster};
 use super::plan::{self, Verdict};
-use super::record::Record;
+use super::record::{Record, has_changed, modify_index};
+use super::refresh::check_deployment;
+use super::register::is_realized;
 use super::remote::{Place, Remote, finds_change};
-use super::snapshot::{items, preserving};
+use super::snapshot::{Preserve, items, preserving};
 use super::{arguments, rollout};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::resource::{Change, Context};
@@ -63,7 +67,10 @@ pub(super) async fn refresh(
     for (region, remote) in others(context, live)? {
         let there = record.elsewhere.entry(region.clone()).or_default();
         match remote.get().await {
-            Ok(Some(job)) => there.observe(&job),
+            Ok(Some(job)) => {
+                there.observe(&job);
+                check_deployment(context, &remote, there, &job).await;
+            }
             Ok(None) if there.may_be_collected(preserve) => there.collected = true,
             Ok(None) => *there = Record::default(),
             Err(error) => context.warn(of(&region, error)),
@@ -122,16 +129,54 @@ pub(super) fn effects(
     Some(all)
 }
 
-/// What the other regions have made of `job`, which has just been written. Where that cannot be read, the next
-/// plan asks the server.
-pub(super) async fn read_back(context: &Context, job: &Json) -> Result<BTreeMap<String, Record>> {
+/// The index of `job` in each other region before it is written. Fails if one has changed since the plan saw it.
+pub(super) async fn check_plan(
+    context: &Context,
+    job: &Json,
+    record: &Record,
+    preserve: Preserve,
+) -> Result<BTreeMap<String, Index>> {
+    let mut indexes = BTreeMap::new();
+    for (region, remote) in others(context, job)? {
+        let live = remote.get().await.map_err(|error| of(&region, error))?;
+        let planned = record.elsewhere.get(&region).filter(|there| !there.collected).and_then(Record::live);
+        if planned.zip(live.as_ref()).is_some_and(|(planned, live)| has_changed(planned, live, preserve)) {
+            return Err(of(&region, out_of_date(&remote.place)));
+        }
+        indexes.insert(region, live.as_ref().map_or(0, modify_index));
+    }
+    Ok(indexes)
+}
+
+/// What the other regions have made of `job`, which has just been written over the versions at the indexes `before`.
+/// Where that cannot be read, the next plan asks the server.
+pub(super) async fn read_back(
+    context: &Context,
+    job: &Json,
+    before: &BTreeMap<String, Index>,
+    preserve: Preserve,
+) -> Result<BTreeMap<String, Record>> {
     let mut records = BTreeMap::new();
     for (region, remote) in others(context, job)? {
-        let baseline = remote.existing().await.map_err(|error| context.warn(of(&region, error))).ok();
-        let applied = Some(in_region(job, &region));
-        records.insert(region, Record { applied, baseline, ..Record::default() });
+        let (job, since) = (in_region(job, &region), before.get(&region).copied().unwrap_or_default());
+        let history = remote.client.job_versions(&remote.place.id, false).raw().await;
+        let unread =
+            |error| context.warn(of(&region, remote.failed("read the versions of", "read-job", &error)));
+        let history = history.map_err(unread).unwrap_or_default();
+        let baseline = written(items(&history["Versions"]), &job, since, preserve).cloned();
+        records.insert(region, Record { applied: Some(job), baseline, ..Record::default() });
     }
     Ok(records)
+}
+
+/// The version that writing `job` left in a region. That may have failed and been reverted already.
+fn written<'a>(versions: &'a [Json], job: &Json, since: Index, preserve: Preserve) -> Option<&'a Json> {
+    let mut versions: Vec<_> = versions.iter().filter(|it| modify_index(it) >= since).collect();
+    versions.sort_by_key(|it| modify_index(it));
+    let exact = versions.iter().rev().find(|it| is_realized(job, it, preserve));
+    // A server may add things of its own. A job that is run again is stopped first.
+    let is_ours = |it: &&&Json| modify_index(it) > since && (it["Stop"] == true) == (job["Stop"] == true);
+    exact.or_else(|| versions.iter().find(is_ours)).or(versions.first()).copied()
 }
 
 /// Waits for the rollout in the other regions, and ends with the first that fails.
@@ -153,4 +198,18 @@ pub(super) async fn wait(
         });
     }
     try_join_all(waits).await.map(drop)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_region_that_has_reverted_already_is_read_back_as_it_was_written() {
+        let versions = [30, 20, 10].map(|index| json!({"JobModifyIndex": index, "Novel": index}));
+        let found = |since| written(&versions, &json!({}), since, Preserve::default()).map(modify_index);
+        assert_eq!([found(0), found(10), found(30)], [Some(10), Some(20), Some(30)]);
+    }
 }
