@@ -21,6 +21,7 @@ mod network;
 mod outside_templates;
 mod packages;
 mod packs;
+mod regions;
 mod stock_cli;
 mod templates;
 mod tls;
