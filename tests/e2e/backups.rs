@@ -61,6 +61,23 @@ fn a_snapshot_brings_its_keys_to_a_new_cluster_and_a_damaged_one_changes_nothing
 }
 
 #[test]
+fn a_redacted_snapshot_is_restored_only_where_its_keys_are() {
+    let (own, other) = (server().start(), server().start());
+    put(&own, "a", "saved");
+    let [early, late] = ["early.snap", "late.snap"].map(|name| own.dir().join(name).display().to_string());
+    own.cli(&["operator", "snapshot", "save", "-redact", &early]).exits(0);
+    own.cli(&["operator", "snapshot", "save", &late]).exits(0);
+    own.cli(&["operator", "snapshot", "redact", &late]).exits(0);
+    for path in [&early, &late] {
+        let refusal = other.cli(&["operator", "snapshot", "restore", path]);
+        assert!(refusal.code == Some(1) && refusal.stderr.contains("is redacted"), "{}", refusal.stderr);
+        put(&own, "a", "later");
+        own.cli(&["operator", "snapshot", "restore", path]).exits(0);
+        wait_copy(&own, "a", "saved");
+    }
+}
+
+#[test]
 fn a_restore_runs_again_what_has_been_stopped_since() {
     let agent = agent().start();
     let jobs = ["purged", "collected", "stopped"];

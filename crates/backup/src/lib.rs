@@ -1,16 +1,18 @@
 //! The file that `operator snapshot save` writes.
 //!
 //! It is a gzipped tar of a description, the contents, and the SHA-256 of both. The stock CLI checks for exactly
-//! these three files before it keeps a snapshot. What the contents hold is the server's business.
+//! these three files before it keeps a snapshot. The forms of the state and the keys are the server's business.
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};
 
 use aws_lc_rs::digest::{SHA256, digest};
 use base64::Engine;
+use bytes::Bytes;
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use yurta_model::{Index, Timestamp};
 
@@ -50,6 +52,24 @@ pub struct Origin {
     pub create_time: Timestamp,
     /// How many objects of each kind it holds.
     pub counts: BTreeMap<String, usize>,
+    /// Its keys have been taken out.
+    pub redacted: bool,
+}
+
+/// It may gain optional fields. Any other change raises [`FORMAT`].
+#[derive(Serialize, Deserialize)]
+pub struct Contents<Keys> {
+    /// Absent from a redacted snapshot.
+    pub keys: Option<Keys>,
+    /// The encoded state.
+    pub state: Bytes,
+}
+
+impl<Keys: DeserializeOwned> Contents<Keys> {
+    /// Decodes what [`unpack`] gives.
+    pub fn decode(bytes: &[u8]) -> Result<Self, Error> {
+        rmp_serde::from_slice(bytes).map_err(|_| Error::Unreadable)
+    }
 }
 
 /// Why a file is of no use as a snapshot.
@@ -63,6 +83,11 @@ pub enum Error {
         "the snapshot has format {0}, and this version of Yurta reads formats up to {FORMAT}: use a newer one"
     )]
     Newer(u32),
+    /// It gives no cause, since a decoder's messages could quote a secret.
+    #[error("the snapshot's contents cannot be read: use the version of Yurta that saved it")]
+    Unreadable,
+    #[error("the snapshot is of Nomad, whose keys Yurta cannot find: use `nomad operator snapshot redact`")]
+    ForeignKeys,
 }
 
 impl Meta {
@@ -101,6 +126,18 @@ pub fn unpack(file: &[u8]) -> Result<(Meta, Vec<u8>), Error> {
         }
     }
     Ok((serde_json::from_slice(&meta).map_err(|error| Error::Damaged(error.to_string()))?, contents))
+}
+
+/// The same file without the keys that decrypt variables and sign identities.
+pub fn redact(file: &[u8]) -> Result<Vec<u8>, Error> {
+    let (meta, contents) = unpack(file)?;
+    meta.yurta.as_ref().ok_or(Error::ForeignKeys)?;
+    let origin = Origin { redacted: true, ..meta.readable()?.clone() };
+    let Contents { state, .. } = Contents::<IgnoredAny>::decode(&contents)?;
+    let contents =
+        rmp_serde::to_vec_named(&Contents::<()> { keys: None, state }).map_err(|_| Error::Unreadable)?;
+    pack(&Meta { size: contents.len(), yurta: Some(origin), ..meta }, &contents)
+        .map_err(|error| Error::Damaged(error.to_string()))
 }
 
 /// The value of the `Digest` header that the file is sent with.
@@ -150,6 +187,17 @@ mod tests {
             );
         }
         assert!(matches!(unpack(&file[..file.len() / 2]), Err(Error::Damaged(_))));
+    }
+
+    #[test]
+    fn redacting_takes_the_keys_and_leaves_the_state() {
+        let contents =
+            rmp_serde::to_vec_named(&Contents { keys: Some("hush"), state: "all".into() }).unwrap();
+        let (described, left) = unpack(&redact(&pack(&meta(FORMAT), &contents).unwrap()).unwrap()).unwrap();
+        assert!(described.readable().unwrap().redacted && !left.windows(4).any(|bytes| bytes == b"hush"));
+        let Contents { keys, state } = Contents::<String>::decode(&left).unwrap();
+        assert_eq!((keys, &state[..]), (None, &b"all"[..]));
+        assert_eq!(redact(&pack(&Meta::default(), &contents).unwrap()), Err(Error::ForeignKeys));
     }
 
     #[test]

@@ -3,24 +3,17 @@
 use std::fmt::Display;
 
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
 use yurta_backup::{Meta, Origin};
 use yurta_model::{Index, Timestamp};
 use yurta_state::{ClusterOp, Op, Refusal, State};
 
-use crate::keyring::KeyBundle;
+use crate::keyring::{KeyBundle, Keyring};
 use crate::{KeyringError, Server, WriteError, off_thread};
 
 /// Small enough for one entry to commit well within a write's deadline.
 const PART_BYTES: usize = 1 << 20;
 
-/// It may gain optional fields. Any other change raises [`yurta_backup::FORMAT`].
-#[derive(Serialize, Deserialize)]
-struct Contents {
-    keys: KeyBundle,
-    /// An encoded [`State`].
-    state: Bytes,
-}
+type Contents = yurta_backup::Contents<KeyBundle>;
 
 /// Why a snapshot was not saved or restored.
 #[derive(Debug, thiserror::Error)]
@@ -53,11 +46,12 @@ impl Server {
             region: self.0.config.region.clone(),
             create_time: now,
             counts: counts(&state).map(|(kind, count)| (kind.to_owned(), count)).into(),
+            redacted: false,
         };
         let save = move || {
             let (index, encoded) = (state.index(), rmp_serde::to_vec_named(&*state).map_err(failed)?);
-            let contents =
-                rmp_serde::to_vec_named(&Contents { keys, state: encoded.into() }).map_err(failed)?;
+            let contents = rmp_serde::to_vec_named(&Contents { keys: Some(keys), state: encoded.into() })
+                .map_err(failed)?;
             if contents.len() >= yurta_backup::MAX_BYTES - PART_BYTES {
                 return Err(failed("the state is too large to be restored: run `system gc` first"));
             }
@@ -71,11 +65,16 @@ impl Server {
     /// On the leader, replaces the state of every server with that of a file, in one step at the end. The
     /// servers, their keys and the revocation ledger's entries stay.
     pub async fn restore_snapshot(&self, file: Bytes) -> Result<Index, BackupError> {
-        let region = self.0.config.region.clone();
-        let Contents { keys, state } = off_thread(move || read(&file, &region)).await.map_err(failed)??;
-        let absorb = |keyring: &crate::keyring::Keyring| keyring.absorb(keys.without_removals(), false);
-        self.with_keyring(|keyring| absorb(keyring).map_err(|error| KeyringError::Failed(error.to_string())))
+        let (region, keyring) = (self.0.config.region.clone(), self.0.keyring.clone());
+        let Contents { keys, state } =
+            off_thread(move || read(&file, &region, &keyring)).await.map_err(failed)??;
+        if let Some(keys) = keys {
+            let absorb = |keyring: &Keyring| keyring.absorb(keys.without_removals(), false);
+            self.with_keyring(|keyring| {
+                absorb(keyring).map_err(|error| KeyringError::Failed(error.to_string()))
+            })
             .await?;
+        }
         let (upload, parts) = (rand::random(), state.len().div_ceil(PART_BYTES));
         for (part, bytes) in state.chunks(PART_BYTES).map(|chunk| state.slice_ref(chunk)).enumerate() {
             self.write(Op::Cluster(ClusterOp::Upload { upload, part, bytes })).await?;
@@ -88,7 +87,7 @@ impl Server {
 }
 
 /// Checks all that can be checked before anything is written.
-fn read(file: &[u8], region: &str) -> Result<Contents, BackupError> {
+fn read(file: &[u8], region: &str, keyring: &Keyring) -> Result<Contents, BackupError> {
     let (meta, contents) = yurta_backup::unpack(file).map_err(refused)?;
     let saved_in = &meta.readable().map_err(refused)?.region;
     if saved_in != region {
@@ -96,11 +95,18 @@ fn read(file: &[u8], region: &str) -> Result<Contents, BackupError> {
             "the snapshot is of region {saved_in:?}, and this cluster of {region:?}"
         )));
     }
-    // The decoder's own messages could quote a secret.
-    let unreadable =
-        |_| refused("the snapshot's contents cannot be read: restore it with the version that saved it");
-    let contents: Contents = rmp_serde::from_slice(&contents).map_err(unreadable)?;
-    rmp_serde::from_slice::<State>(&contents.state).map_err(unreadable)?;
+    let contents = Contents::decode(&contents).map_err(refused)?;
+    let state: State =
+        rmp_serde::from_slice(&contents.state).map_err(|_| refused(yurta_backup::Error::Unreadable))?;
+    if contents.keys.is_none()
+        && let Some(variable) = state.variables().values().find(|variable| !keyring.has(&variable.key_id))
+    {
+        return Err(refused(format_args!(
+            "the snapshot is redacted, and its variables need the key {}, which this cluster lacks: \
+             restore a snapshot that has its keys",
+            variable.key_id
+        )));
+    }
     Ok(contents)
 }
 

@@ -22,7 +22,12 @@ pub(super) enum Command {
         /// Let any server answer, which works without a leader
         #[arg(long)]
         stale: bool,
+        /// Leave out the keys that decrypt variables and sign identities. ACL tokens stay in
+        #[arg(long)]
+        redact: bool,
     },
+    /// Take the keys out of a file, in place. ACL tokens stay in
+    Redact { file: String },
     /// Replace the region's state with that of a file
     Restore { file: String },
     /// Check a file, and say what it holds
@@ -36,17 +41,17 @@ pub(super) enum Command {
 impl Command {
     pub(super) async fn run(self, client: &Client) -> Exit {
         match self {
-            Self::Save { file, stale } => {
+            Self::Save { file, stale, redact } => {
                 let path = file
                     .unwrap_or_else(|| format!("yurta-state-{}.snap", jiff::Timestamp::now().as_second()));
                 let bytes = client.save_snapshot(stale).await?;
                 check(&path, &bytes)?;
-                replace(&path, &bytes).map_err(|source| Error::File {
-                    action: "write",
-                    path: path.clone(),
-                    source,
-                })?;
+                write(&path, &if redact { without_keys(&path, &bytes)? } else { bytes })?;
                 finish(format_args!("State file written to {path}"))
+            }
+            Self::Redact { file } => {
+                write(&file, &without_keys(&file, &read(&file)?.1)?)?;
+                finish("Snapshot redacted")
             }
             Self::Restore { file } => {
                 client.restore_snapshot(read(&file)?.1).await?;
@@ -70,6 +75,14 @@ fn check(path: &str, bytes: &[u8]) -> Result<Meta> {
     yurta_backup::unpack(bytes)
         .map(|(meta, _)| meta)
         .map_err(|error| Error::refused(format!("{path}: {error}")))
+}
+
+fn without_keys(path: &str, bytes: &[u8]) -> Result<Vec<u8>> {
+    yurta_backup::redact(bytes).map_err(|error| Error::refused(format!("{path}: {error}")))
+}
+
+fn write(path: &str, bytes: &[u8]) -> Result<()> {
+    replace(path, bytes).map_err(|source| Error::File { action: "write", path: path.to_owned(), source })
 }
 
 /// An earlier snapshot of the same name stays whole until the new one is, and only its owner may read either.

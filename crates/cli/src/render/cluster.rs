@@ -95,6 +95,7 @@ pub(crate) fn snapshot(meta: &yurta_backup::Meta) -> String {
         ("Region", origin.region.clone()),
         ("Build", origin.build.clone()),
         ("Format", origin.format.to_string()),
+        ("Redacted", origin.redacted.to_string()),
     ]);
     let rows = origin.counts.iter().map(|(kind, count)| cells![kind, count]);
     format!("{}\n\n{}", fields(facts), Table::new("Type|Count", rows))

@@ -113,6 +113,10 @@ impl Keyring {
         keys.all().rev().skip_while(|key| !key.file.full).skip(1).map(|key| key.file.id.clone()).collect()
     }
 
+    pub(crate) fn has(&self, id: &str) -> bool {
+        self.key(id).is_some()
+    }
+
     fn active(&self) -> Arc<Key> {
         lock(&self.keys).active.clone()
     }
