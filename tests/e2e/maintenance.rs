@@ -96,8 +96,8 @@ fn a_node_drains_itself_when_its_agent_leaves() {
 #[test]
 fn an_allocation_outlasts_the_absence_of_its_node_and_its_stand_in_ends() {
     let mut fleet = Fleet::new(QUICK_HEARTBEAT, "");
-    let old =
-        fleet.run(1, "disconnect {\nlost_after = \"1h\"\nreconcile = \"keep_original\"\n}", IDLE).remove(0);
+    let policies = "disconnect {\nlost_after = \"1h\"\nreconcile = \"keep_original\"\n}\nreschedule {\ndelay = \"5s\"\n}";
+    let old = fleet.run(1, policies, IDLE).remove(0);
     let pid = fleet.server.pid(&old, "main");
     fleet.first.end(Signal::KILL);
     let stand_in = fleet.successor(&old);

@@ -28,7 +28,11 @@ pub(crate) fn conclude(
         .collect();
     let mut result = result_of(state, eval, intent, failures);
     let blocked = block(&mut result, eval, &others, rng);
-    let followups = follow_up(&result, intent, &others, rng);
+    let mut followups = follow_up(&result, intent, &others, rng);
+    // Where a node has run out of room, the blocked evaluation goes on instead.
+    if intent.is_partial && !intent.requests.is_empty() && result.failed_tg_allocs.is_empty() {
+        followups.evals.push(successor(&result, trigger::QUEUED_ALLOCS, rng));
+    }
 
     let needless = others.iter().filter(|other| match other.status {
         EvalStatus::Blocked => result.blocked_eval != Some(other.id),

@@ -1,7 +1,9 @@
 //! Whether and when a failed allocation is replaced.
 
-use yurta_job::{DelayFunction, Duration, ReschedulePolicy};
-use yurta_model::{Allocation, EvalStatus, RescheduleEvent, RescheduleTracker, Timestamp};
+use std::sync::Arc;
+
+use yurta_job::{DelayFunction, Duration, ReschedulePolicy, TaskGroup};
+use yurta_model::{Allocation, EvalStatus, Evaluation, RescheduleEvent, RescheduleTracker, Timestamp};
 use yurta_state::State;
 
 /// How many past failures an allocation remembers, besides those that count against its attempts.
@@ -11,8 +13,19 @@ const REMEMBERED: usize = 5;
 pub(crate) fn due(state: &State, alloc: &Allocation, policy: &ReschedulePolicy) -> Option<Timestamp> {
     // A time that has been promised stands, even though later writes move the allocation's own times.
     let followup = alloc.followup_eval_id.and_then(|id| state.evals().get(&id));
-    let promised = followup.filter(|eval| eval.status != EvalStatus::Failed).and_then(|eval| eval.wait_until);
+    // One from before its node returned was for a stand-in.
+    let returned = alloc.alloc_states.last().and_then(|change| change.time).unwrap_or_default();
+    let stands = |eval: &&Arc<Evaluation>| eval.status != EvalStatus::Failed && eval.create_time >= returned;
+    let promised = followup.filter(stands).and_then(|eval| eval.wait_until);
     promised.or_else(|| has_attempts(alloc, policy).then(|| failed_at(alloc) + delay(alloc, policy)))
+}
+
+/// When an allocation whose node is away gets a stand-in, or `None` if it is to have none.
+pub(crate) fn stand_in_due(state: &State, alloc: &Allocation, group: &TaskGroup) -> Option<Timestamp> {
+    let policy = group.reschedule_policy.as_ref()?;
+    let since =
+        alloc.unknown_since().filter(|_| state.wants_stand_in(alloc) && has_attempts(alloc, policy))?;
+    Some(since + policy.delay)
 }
 
 /// Whether the policy allows one more replacement of `alloc`.

@@ -120,12 +120,7 @@ impl<'a, 'i> GroupStep<'a, 'i> {
         match seat.standing {
             Standing::Live | Standing::Done => {}
             Standing::Failed => self.reschedule(seat),
-            Standing::Away if self.state.wants_stand_in(seat.alloc) => {
-                self.updates.place += 1;
-                let request = self.successor(seat.index, seat.alloc);
-                self.intent.requests.push(request);
-            }
-            Standing::Away => self.updates.ignore += 1,
+            Standing::Away => self.stand_in(seat),
             Standing::Leaving(ending) if self.is_abandoned(seat.alloc) => {
                 self.intent.stops.push((seat.alloc, ending));
                 self.updates.stop += 1;
@@ -147,6 +142,20 @@ impl<'a, 'i> GroupStep<'a, 'i> {
     /// A newer version has yet to run, so it does take the place.
     fn is_abandoned(&self, alloc: &Allocation) -> bool {
         alloc.is_abandoned() && alloc.spec.job_modify_index == self.version.index
+    }
+
+    fn stand_in(&mut self, seat: &Seat<'a>) {
+        match reschedule::stand_in_due(self.state, seat.alloc, self.group) {
+            Some(due) if due <= self.now => {
+                self.updates.place += 1;
+                let request = self.successor(seat.index, seat.alloc);
+                self.intent.requests.push(request);
+            }
+            due => {
+                self.intent.postponed.extend(due.map(|due| (seat.alloc, due)));
+                self.updates.ignore += 1;
+            }
+        }
     }
 
     fn reschedule(&mut self, seat: &Seat<'a>) {
@@ -235,7 +244,7 @@ impl<'a, 'i> GroupStep<'a, 'i> {
             Standing::Live if self.gate.includes(seat.alloc) => self.is_proven(seat),
             Standing::Live => !updated.contains(&seat.alloc.id) || is_at_rest(seat.alloc),
             // One node that stays away must not hold up the rest.
-            Standing::Away => !self.state.wants_stand_in(seat.alloc),
+            Standing::Away => reschedule::stand_in_due(self.state, seat.alloc, self.group).is_none(),
             _ => false,
         };
         let under_way =

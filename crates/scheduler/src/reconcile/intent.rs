@@ -23,9 +23,11 @@ pub(crate) struct Intent<'a> {
     /// Those that the rollout will come to in later steps.
     pub later: Vec<Upgrade<'a>>,
     pub requests: Vec<Request<'a>>,
+    /// There is more to place than one plan takes.
+    pub is_partial: bool,
     /// The groups of a system or sysbatch job that no node suits. Nothing waits for them, but the user is told why.
     pub homeless: Vec<(&'a JobVersion, &'a TaskGroup)>,
-    /// Failed allocations, each with the time at which its replacement is due.
+    /// Failed and unknown allocations, each with the time at which its replacement is due.
     pub postponed: Vec<(&'a Allocation, Timestamp)>,
     /// Allocations whose node has returned, and that take their place back.
     pub reinstated: Vec<AllocId>,

@@ -30,7 +30,12 @@ fn waiting(seconds: i64) -> Disconnect {
 
 /// One allocation on node 1, which has just fallen silent, beside the empty node 2.
 fn cut_off(policy: Disconnect) -> Cluster {
-    let mut cluster = Cluster::running(1, &service(1).with(|group| group.disconnect = Some(policy)));
+    let at_once = ReschedulePolicy { delay: Duration::ZERO, ..ReschedulePolicy::default() };
+    cut_off_from(service(1).with(|group| group.reschedule_policy = Some(at_once)), policy)
+}
+
+fn cut_off_from(job: Job, policy: Disconnect) -> Cluster {
+    let mut cluster = Cluster::running(1, &job.with(|group| group.disconnect = Some(policy)));
     cluster.join(node(2));
     cluster.write(Op::MissHeartbeat(node(1).id));
     cluster.settle();
@@ -58,6 +63,36 @@ fn an_allocation_is_unknown_and_holds_its_resources_until_lost_after() {
     cluster.pass(1);
     assert_eq!(cluster.statuses(), [ClientStatus::Lost, ClientStatus::Running]);
     assert_eq!((cluster.node(1).status, cluster.state.usage(node(1).id).cpu), (NodeStatus::Down, 0));
+}
+
+#[test]
+fn a_stand_in_follows_the_reschedule_block() {
+    let mut cluster = cut_off_from(service(1), waiting(60));
+    let due = cluster.state.open_evals().map(|eval| eval.wait_until).collect::<Vec<_>>();
+    assert_eq!(due, [Some(cluster.now + Duration::from_secs(30))]);
+    cluster.pass(29);
+    assert_eq!(cluster.statuses(), [ClientStatus::Unknown]);
+    cluster.pass(1);
+    assert_eq!(cluster.statuses(), [ClientStatus::Unknown, ClientStatus::Pending]);
+
+    let mut cluster = cut_off_from(service(1).retrying(0), waiting(60));
+    cluster.pass(59);
+    assert_eq!(cluster.statuses(), [ClientStatus::Unknown]);
+    cluster.pass(1);
+    assert_eq!(cluster.statuses(), [ClientStatus::Lost, ClientStatus::Pending]);
+}
+
+#[test]
+fn a_brief_absence_starts_nothing_and_hastens_no_later_reschedule() {
+    let mut cluster = cut_off_from(service(1), waiting(60));
+    cluster.wait(5);
+    cluster.join(node(1));
+    cluster.settle();
+    assert_eq!((cluster.statuses(), cluster.state.open_evals().count()), (vec![ClientStatus::Running], 0));
+    cluster.wait(100);
+    cluster.fail(&cluster.allocs()[0]);
+    cluster.pass(29);
+    assert_eq!(cluster.statuses(), [ClientStatus::Failed]);
 }
 
 #[test]

@@ -153,3 +153,15 @@ fn a_sysbatch_count_holds_for_each_node() {
     cluster.run(&sysbatch().with(|group| group.count = 2).release("next"));
     assert_eq!(cluster.layout(), [(0, 1), (0, 1), (1, 1), (1, 1)]);
 }
+
+#[test]
+fn a_sysbatch_count_beyond_one_plan_is_finished_by_the_next() {
+    let mut vast = node(1);
+    let has = &mut vast.node_resources;
+    (has.cpu.cpu_shares, has.memory.memory_mb, has.disk.disk_mb) = (1 << 30, 1 << 30, 1 << 30);
+    let mut cluster = Cluster::of([vast]);
+    cluster.run(&sysbatch().with(|group| group.count = 1030));
+    assert_eq!((cluster.per_node(), cluster.state.open_evals().count()), (vec![1024], 1));
+    cluster.evaluate();
+    assert_eq!((cluster.per_node(), cluster.state.open_evals().count()), (vec![1030], 0));
+}

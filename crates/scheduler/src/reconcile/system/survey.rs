@@ -10,7 +10,7 @@ use super::{Sweep, suits};
 use crate::reconcile::{Ending, Upgrade, is_lost};
 use crate::rules::Rules;
 
-/// More than a node runs at once. It keeps a huge `count` from being multiplied by the number of nodes.
+/// For one plan. It keeps a huge `count` from being multiplied by the number of nodes.
 const MOST_PER_NODE: usize = 1024;
 
 #[derive(Default)]
@@ -64,7 +64,9 @@ impl<'a> Sweep<'a> {
                 Some((_, true)) => None,
                 last => Some(Vacancy { node, index, previous: last.map(|(alloc, _)| *alloc) }),
             };
-            survey.vacancies.extend((0..group.count).filter_map(vacancy).take(MOST_PER_NODE));
+            let mut vacancies = (0..group.count).filter_map(vacancy);
+            survey.vacancies.extend(vacancies.by_ref().take(MOST_PER_NODE));
+            self.intent.is_partial |= vacancies.next().is_some();
         }
         survey
     }
