@@ -172,6 +172,16 @@ fn clusters_of_one_region_stay_apart_and_those_of_two_list_each_other() {
 }
 
 #[test]
+fn a_server_that_expects_none_founds_no_cluster_and_can_be_joined_later() {
+    let waiting = server().config("name = \"late\"\nserver { bootstrap_expect = 0 }").start();
+    assert!(waiting.log().contains("set `bootstrap_expect = 1`"), "{}", waiting.log());
+    let founder = server().start();
+    put(&founder, "a", "founded");
+    waiting.cli(&["server", "join", &founder.rpc]).exits(0);
+    wait_copy(&waiting, "a", "founded");
+}
+
+#[test]
 fn a_minority_refuses_writes_until_peers_json_makes_it_a_cluster() {
     let mut cluster = Cluster::of(3, server);
     put(&cluster.servers[0], "kept", "yes");

@@ -85,7 +85,7 @@ impl Server {
         let (id, view, keyring) = (members.roster().own().id, stores.view(), Arc::new(keyring));
         let peers = Arc::new(Peers { members, links: Links::new(tls) });
         let consensus = Consensus::start(id, stores, &config.server, peers.clone(), keyring.clone()).await?;
-        if let Err(error) = consensus.take_part(config.server.founds_alone()).await {
+        if let Err(error) = consensus.take_part(config.server.bootstrap_expect == 1).await {
             consensus.close().await;
             return Err(error);
         }
@@ -196,7 +196,7 @@ impl Server {
             node: peer.name.clone(),
             address: peer.address.clone(),
             leader: leader == Some(id),
-            voter: members.voter_ids().any(|voter| voter == id),
+            voter: members.voter_ids().any(|voter| voter == id) && !self.0.consensus.awaits_vote(id),
             raft_protocol: "3".into(),
         });
         RaftConfiguration { servers: servers.collect(), index: members.log_id().map_or(0, |id| id.index) }

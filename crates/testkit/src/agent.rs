@@ -16,6 +16,9 @@ ports {
   rpc  = 0
   serf = 0
 }
+server {
+  bootstrap_expect = 1
+}
 client {
   network_interface        = "lo"
   cpu_total_compute        = 8000
@@ -87,6 +90,12 @@ impl AgentBuilder {
     pub fn config(mut self, hcl: &str) -> Self {
         std::fs::write(self.dir().join(format!("config/{:02}.hcl", self.files)), hcl).unwrap();
         self.files += 1;
+        self
+    }
+
+    /// Makes its server wait for others, unless a file that was added says otherwise.
+    pub(crate) fn joining(self) -> Self {
+        std::fs::write(self.dir().join("config/00_joining.hcl"), "server { bootstrap_expect = 0 }").unwrap();
         self
     }
 

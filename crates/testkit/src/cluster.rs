@@ -31,6 +31,7 @@ impl Cluster {
     pub fn add_server(&mut self, setup: AgentBuilder) {
         let others = json!(self.running().map(|server| &server.rpc).collect::<Vec<_>>());
         let joining = format!("name = \"s{}\"\nserver {{ retry_join = {others} }}", self.servers.len());
+        let setup = if self.servers.is_empty() { setup } else { setup.joining() };
         self.servers.push(setup.config(EAGER).config(&joining).start());
     }
 

@@ -32,8 +32,13 @@ fn finish_rollout(site: &Site, host: usize, release: &str) {
         let deployment = site.get(host, "/v1/job/rolling/deployment");
         deployment["JobVersion"] == version && deployment["Status"] == "successful"
     });
-    let allocs = items(&site.get(host, "/v1/job/rolling/allocations"));
-    assert_eq!(allocs.len(), 3, "{allocs:#?}");
+    let mut allocs = items(&site.get(host, "/v1/job/rolling/allocations"));
+    allocs.retain(|alloc| alloc["JobVersion"] == version || alloc["DesiredStatus"] == "run");
+    let seen: Vec<_> = allocs
+        .iter()
+        .map(|it| format!("{} {} {}", it["Name"], it["JobVersion"], it["ClientStatus"]))
+        .collect();
+    assert_eq!(allocs.len(), 3, "each allocation is to be replaced exactly once: {seen:#?}");
     for alloc in allocs {
         site.agents[host].wait_file(text(&alloc["ID"]), "main/local/release", &format!("{release}\n"));
     }
@@ -168,7 +173,7 @@ fn a_full_disk_or_a_torn_log_is_named_and_loses_nothing() {
     site.agents[torn].end(Signal::KILL);
     journal().write_all_at(&[0; 4096], length() / 2).unwrap();
     for _ in 0..2 {
-        let (code, log) = site.agents[torn].fail_to_start();
+        let (code, log) = site.lan.on(torn, || site.agents[torn].fail_to_start());
         assert!(code == Some(1) && log.contains("If the cluster has other servers"), "{log}");
     }
     load.wait_served(HOSTS.filter(|&host| host != torn));

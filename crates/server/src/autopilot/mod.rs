@@ -115,7 +115,7 @@ fn survey(server: &Server) -> (Vec<Seat>, Vec<ServerHealth>) {
             last_term: matched.map_or(0, |last| last.leader_id.term),
             last_index: matched.map_or(0, |last| last.index),
             healthy,
-            voter,
+            voter: voter && !consensus.awaits_vote(id),
             stable_since: Some(now - yurta_job::Duration::from(stable_for)),
         };
         let answers = silence.is_some_and(|silence| silence < consensus.timing.lost_after);

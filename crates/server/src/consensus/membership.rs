@@ -36,6 +36,16 @@ impl Consensus {
         metrics.borrow_watched().committed_membership_config.membership().get_node(&self.id).is_some()
     }
 
+    /// Whether the change that gives a server its vote has yet to be committed in full. Until then the cluster needs
+    /// a majority of the earlier voters, so operators must not be told that they can count on this one.
+    pub(crate) fn awaits_vote(&self, id: ServerId) -> bool {
+        let metrics = self.raft.server_metrics();
+        let metrics = metrics.borrow_watched();
+        let committed = metrics.committed_membership_config.membership();
+        committed.get_node(&id).is_some()
+            && !committed.get_joint_config().iter().all(|voters| voters.contains(&id))
+    }
+
     /// The last entry of the log, be it committed or not.
     pub(crate) async fn last_entry(&self) -> Option<LogId> {
         self.writer.call(|journal| journal.last()).await.ok()?

@@ -157,7 +157,9 @@ impl Consensus {
         } else if founds_alone && members.cluster().is_none() {
             self.found(BTreeMap::from([(self.id, own.clone())])).await?;
         } else {
-            tracing::info!("this server is in no cluster yet, and waits for others");
+            tracing::info!(
+                "this server is in no cluster yet, and waits for others. To run it alone, set `bootstrap_expect = 1`"
+            );
             return Ok(());
         }
         self.term_as_leader().await.map_err(StartError::consensus)?;

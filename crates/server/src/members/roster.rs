@@ -311,7 +311,7 @@ mod tests {
             assert_eq!(meet(&mut between, &mut old), Ok(()));
             assert!(meet(&mut between, &mut new).is_err());
         }
-        assert_eq!((old.card(2), new.present().count()), (None, 0));
+        assert_eq!((old.card(2), new.card(1)), (None, None));
     }
 
     #[test]

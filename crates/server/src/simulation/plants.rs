@@ -1,5 +1,7 @@
 //! Bugs that tests plant, to show that each rule catches what it is meant to.
 
+use std::sync::Arc;
+
 use yurta_state::{Command, LedgerOp, Op};
 
 use super::jobs::STATIC_PORT;
@@ -31,7 +33,8 @@ impl Plant {
                 node.node_resources.memory.memory_mb *= 2
             }
             (Some(Self::ReusePort), Op::ApplyPlan(plan)) => {
-                for shared in plan.place.iter_mut().map(|alloc| &mut alloc.allocated_resources.shared) {
+                for alloc in &mut plan.place {
+                    let shared = &mut Arc::make_mut(&mut alloc.allocated_resources).shared;
                     shared.ports.iter_mut().for_each(|port| port.value = STATIC_PORT);
                     for port in shared.networks.iter_mut().flat_map(|network| &mut network.dynamic_ports) {
                         (port.value, port.ignore_collision) = (STATIC_PORT, true);

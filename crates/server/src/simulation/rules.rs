@@ -45,22 +45,47 @@ pub(super) struct Memory {
     pub tokens: BTreeMap<CredentialKey, NodeId>,
 }
 
+type Check = Result<(), (Rule, String)>;
+
 /// Whether `allocs` fit on `node` together.
-pub(super) fn check_room<'a>(
-    node: &Node,
-    allocs: impl Iterator<Item = &'a Allocation>,
-) -> Result<(), (Rule, String)> {
-    let (mut cpu, mut memory, mut ports) = (0, 0, BTreeSet::new());
-    for resources in allocs.map(|alloc| &alloc.allocated_resources) {
-        (cpu, memory) = (cpu + resources.cpu(), memory + resources.memory_mb());
-        if let Some((_, port)) = resources.host_ports().find(|port| !ports.insert(*port)) {
-            return Err((Rule::NoPortTwice, format!("{} has port {port} twice", node.name)));
-        }
+pub(super) fn check_room(node: &Node, allocs: &[&Allocation]) -> Check {
+    check_ports(node, allocs).and_then(|()| check_sums(node, allocs))
+}
+
+fn check_ports(node: &Node, allocs: &[&Allocation]) -> Check {
+    let mut taken = BTreeSet::new();
+    let mut ports = allocs.iter().flat_map(|alloc| alloc.allocated_resources.host_ports());
+    match ports.find(|port| !taken.insert(*port)) {
+        Some((_, port)) => Err((Rule::NoPortTwice, format!("{} has port {port} twice", node.name))),
+        None => Ok(()),
     }
+}
+
+fn check_sums(node: &Node, allocs: &[&Allocation]) -> Check {
+    let cpu: u64 = allocs.iter().map(|alloc| alloc.allocated_resources.cpu()).sum();
+    let memory: u64 = allocs.iter().map(|alloc| alloc.allocated_resources.memory_mb()).sum();
     if cpu > node.node_resources.cpu.cpu_shares || memory > node.node_resources.memory.memory_mb {
         return Err((Rule::NoOvercommitment, format!("{} is to give {cpu} MHz and {memory} MB", node.name)));
     }
     Ok(())
+}
+
+/// A new allocation must also fit beside those that are still stopping, unless its own plan stopped them.
+fn check_node(state: &State, node: &Node) -> Check {
+    let all = state.allocs().values().map(|alloc| &**alloc);
+    let unended = all.filter(|alloc| alloc.node_id == node.id && !alloc.client_status.is_terminal());
+    let (mut lingering, staying): (Vec<&Allocation>, Vec<&Allocation>) =
+        unended.partition(|it| it.is_stopping());
+    check_room(node, &staying)?;
+    let new: Vec<&Allocation> =
+        staying.iter().copied().filter(|it| it.create_index == state.index()).collect();
+    if new.is_empty() {
+        return Ok(());
+    }
+    lingering.retain(|alloc| alloc.modify_index < state.index());
+    check_sums(node, &[staying.as_slice(), lingering.as_slice()].concat())?;
+    // One by one, since each may share a port with its own replacement.
+    lingering.chunks(1).try_for_each(|old| check_ports(node, &[new.as_slice(), old].concat()))
 }
 
 impl World {
@@ -70,8 +95,10 @@ impl World {
             self.broke(Rule::Convergence, "the cluster writes without end".into());
         }
         let Ok(applied) = outcome else { return };
-        if applied.changes.iter().any(|change| matches!(change, Change::Alloc { .. })) {
-            self.check_nodes(state);
+        if applied.changes.iter().any(|change| matches!(change, Change::Alloc { .. }))
+            && let Err((rule, detail)) = self.machines.iter().try_for_each(|it| check_node(state, &it.node))
+        {
+            self.broke(rule, detail);
         }
         match &command.op {
             Op::LaunchPeriodic { job, tick: Some(tick), .. } if applied.launched.is_some() => {
@@ -88,23 +115,6 @@ impl World {
             Op::PurgeNode(node) => _ = self.memory.purged.insert(*node),
             Op::Ledger(LedgerOp::Record(token)) => _ = self.memory.tokens.insert(token.key(), token.node),
             _ => {}
-        }
-    }
-
-    /// A new allocation must also fit beside those that are still stopping, unless its own plan stopped them.
-    fn check_nodes(&mut self, state: &State) {
-        let check = |node: &Node| {
-            let has_new = state.allocs_on_node(node.id).any(|alloc| alloc.create_index == state.index());
-            let holds = |alloc: &&Allocation| {
-                let lingers = has_new && alloc.modify_index < state.index();
-                !alloc.client_status.is_terminal() && (!alloc.is_stopping() || lingers)
-            };
-            let allocs =
-                state.allocs().values().map(|alloc| &**alloc).filter(|alloc| alloc.node_id == node.id);
-            check_room(node, allocs.filter(holds))
-        };
-        if let Err((rule, detail)) = self.machines.iter().try_for_each(|machine| check(&machine.node)) {
-            self.broke(rule, detail);
         }
     }
 

@@ -114,7 +114,8 @@ impl World {
         let machine = &mut self.machines[node];
         machine.tasks.take(assignments);
         let wanted = machine.tasks.work.values().filter(|work| work.is_wanted() && !work.has_ended());
-        if let Err((rule, detail)) = check_room(&machine.node, wanted.map(|work| &*work.alloc)) {
+        let wanted: Vec<&Allocation> = wanted.map(|work| &*work.alloc).collect();
+        if let Err((rule, detail)) = check_room(&machine.node, &wanted) {
             self.broke(rule, format!("by what it has been told, {detail}"));
         }
         self.plan_tending(node);
