@@ -17,6 +17,10 @@ use yurta_cli::Style;
 
 use crate::error::Error;
 
+/// A server frees on one thread what it made on another, which the system's allocator is slow at.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// A workload orchestrator that drops in for HashiCorp Nomad
 #[derive(Parser)]
 #[command(name = "yurta")]

@@ -7,6 +7,7 @@ mod jobs;
 mod placing;
 mod subject;
 mod tasks;
+mod watching;
 
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
@@ -26,7 +27,7 @@ type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + 
 #[derive(clap::Args)]
 pub(crate) struct Flags {
     /// What to measure. The agents keep their data in TMPDIR, which should be on a disk
-    #[arg(value_enum, default_values = ["tasks", "jobs", "place", "spread"])]
+    #[arg(value_enum, default_values = ["tasks", "jobs", "place", "spread", "watch"])]
     workloads: Vec<Workload>,
     /// How many jobs `jobs` registers
     #[arg(long, value_name = "N", default_value_t = 5000, value_parser = value_parser!(u32).range(1..))]
@@ -40,6 +41,9 @@ pub(crate) struct Flags {
     /// Have the nodes of `place` report their allocations as running
     #[arg(long)]
     running: bool,
+    /// How many callers wait in `watch`
+    #[arg(long, value_name = "N", default_value_t = 1000, value_parser = value_parser!(u32).range(1..))]
+    watchers: u32,
     /// How long `churn` lasts
     #[arg(long, value_name = "DURATION", default_value = "20m")]
     duration: yurta_job::Duration,
@@ -55,6 +59,8 @@ enum Workload {
     Place,
     /// Spread one job over the nodes
     Spread,
+    /// Wake blocking queries and readers of the event stream
+    Watch,
     /// Run batch jobs without pause beside a reader that has stalled, and watch memory and disk
     Churn,
 }
@@ -72,6 +78,7 @@ pub(crate) async fn run(flags: Flags) -> std::result::Result<ExitCode, Error> {
                 Workload::Jobs => jobs::run(flags.jobs).await?,
                 Workload::Place => placing::pack(&flags).await?,
                 Workload::Spread => placing::spread(flags.nodes).await?,
+                Workload::Watch => watching::run(flags.watchers).await?,
                 Workload::Churn => churn::run(flags.duration.to_std()).await?,
             }
         }

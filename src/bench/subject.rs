@@ -150,6 +150,11 @@ impl Subject {
         Ok(family.filter_map(|process| read(&process, "smaps_rollup", "Pss:")).sum::<f64>() / 1024.0)
     }
 
+    /// How many files and connections it has open.
+    pub(super) fn open_files(&self) -> Result<usize> {
+        Ok(std::fs::read_dir(format!("/proc/{}/fd", self.process.id()))?.count())
+    }
+
     /// The most that it has had resident, in MiB.
     pub(super) fn peak_memory(&self) -> f64 {
         read(Path::new(&format!("/proc/{}", self.process.id())), "status", "VmHWM:").unwrap_or_default()

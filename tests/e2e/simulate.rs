@@ -58,9 +58,15 @@ fn too_many_nodes_for_the_server_s_limit_are_an_error_that_names_it() {
 
 #[test]
 fn the_benchmark_runs_and_checks_its_workloads() {
-    let small = ["bench", "-jobs=5", "-nodes=4", "-allocations=60", "-running", "jobs", "place", "spread"];
-    let figures = run(Command::new(YURTA).args(small), "").exits(0);
-    for figure in ["list 5 jobs", "placements, 60 on 4 nodes", "restart after a crash", "2 spread on 4"] {
+    let small = "bench -jobs=5 -nodes=4 -allocations=60 -watchers=3 -running jobs place spread watch";
+    let figures = run(Command::new(YURTA).args(small.split(' ')), "").exits(0);
+    for figure in [
+        "list 5 jobs",
+        "placements, 60 on 4 nodes",
+        "restart after a crash",
+        "2 spread on 4",
+        "3 stream readers",
+    ] {
         assert!(figures.contains(figure), "{figures}");
     }
 }

@@ -155,3 +155,13 @@ fn a_failing_check_restarts_its_task_until_the_attempts_are_spent() {
     assert!(text(&reason["DisplayMessage"]).starts_with("healthcheck:"), "{reason}");
     assert_eq!(agent.task_state(&alloc, "main")["Restarts"], 1);
 }
+
+#[test]
+fn a_task_may_use_huge_pages_though_the_agent_does_not() {
+    let agent = agent().start();
+    let script = "grep THP_enabled /proc/self/status > local/pages";
+    agent.submit(&batch("paged", &task("main", script, "")));
+    let alloc = agent.wait_alloc("paged", "complete");
+    let (theirs, own) = (agent.cat(&alloc, "main/local/pages"), std::fs::read_to_string("/proc/self/status"));
+    assert!(own.unwrap().contains(theirs.trim()), "{theirs}");
+}

@@ -63,7 +63,7 @@ impl Node {
         let (cpu_cores, cpu_total_mhz) = (cpu.total_cpu_cores.into(), cpu.cpu_shares);
         let drivers = drivers(NodeFacts { id: node.id, name: node.name.clone(), cpu_cores, cpu_total_mhz });
         fingerprint::set_drivers(&mut node, fingerprint::probe_drivers(&drivers).await);
-        crate::attachments::fingerprint(&config.client, host.is_root, &mut node).await;
+        crate::attachments::offer_volumes(&config.client, &mut node);
         let meta = crate::meta::Meta::restore(&std::path::absolute(config.state_dir())?, &mut node)?;
         let vault = crate::credentials::VaultFingerprint::recall(config, &mut node);
         log_limitations(&host, &drivers);
@@ -91,7 +91,13 @@ impl Node {
         let allocations = Allocations::restore(context.clone())?;
         searches.into_iter().for_each(|search| search.carry_on(&allocations));
         context.consul.start(&context.workers);
-        context.workers.spawn(Session { allocations: allocations.clone(), dial }.maintain());
+        let session = Session { allocations: allocations.clone(), dial };
+        context.workers.spawn(async move {
+            // Only the servers go by this, so the agent's start need not wait for it.
+            let Context { config, host, node, .. } = &*session.allocations.context;
+            crate::attachments::offer_networks(config, host.is_root, node).await;
+            session.maintain().await;
+        });
         context.workers.spawn(garbage::collect_as_needed(allocations.clone()));
         context.workers.spawn(fingerprint::watch_drivers(context.clone()));
         context.workers.spawn(vault.watch(context.clone()));

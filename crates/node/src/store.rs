@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 use yurta_model::{AllocId, NodeId};
 
 use crate::StartError;
-use crate::os::at;
+use crate::os::{at, folders};
 
 const FORMAT: u32 = 1;
 
@@ -113,7 +113,7 @@ pub(crate) fn write(path: &Path, value: &impl Serialize, survives: Survives) -> 
         let mut file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
         file.write_all(&serde_json::to_vec(value)?)?;
         if survives == Survives::AgentCrash {
-            return fs::rename(&draft, path);
+            return folders::replace_lazily(&draft, path);
         }
         file.sync_data()?;
         fs::rename(&draft, path)?;
@@ -154,6 +154,19 @@ mod tests {
         first.unlock().unwrap();
         let second = Store::open(root.path()).unwrap().identity;
         assert_eq!((second.id, &second.secret), (first.identity.id, &first.identity.secret));
+    }
+
+    #[test]
+    fn a_write_replaces_the_file_and_leaves_no_draft() {
+        let root = tempfile::tempdir().unwrap();
+        let path = root.path().join("record.json");
+        for (text, survives) in
+            [("first", Survives::AgentCrash), ("2nd", Survives::AgentCrash), ("last", Survives::PowerLoss)]
+        {
+            write(&path, &text, survives).unwrap();
+            assert_eq!(read::<String>(&path).unwrap(), text);
+            assert_eq!(names_in(root.path()).unwrap(), ["record.json"]);
+        }
     }
 
     #[test]

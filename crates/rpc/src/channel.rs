@@ -1,5 +1,6 @@
 //! Typed frames over one stream of a connection.
 
+use bytes::{Bytes, BytesMut};
 use futures::{SinkExt, StreamExt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -18,7 +19,7 @@ const MAX_DEPTH: usize = 160;
 type Stream = Compat<yamux::Stream>;
 
 /// A channel's bytes without framing.
-pub type Tunnel = Join<Chain<std::io::Cursor<bytes::Bytes>, ReadHalf<Stream>>, WriteHalf<Stream>>;
+pub type Tunnel = Join<Chain<std::io::Cursor<Bytes>, ReadHalf<Stream>>, WriteHalf<Stream>>;
 
 /// A two-way stream of messages. What was sent still arrives after the channel is dropped.
 pub struct Channel {
@@ -76,6 +77,10 @@ impl ChannelReader {
         let Some(frame) = self.0.next().await.transpose()? else {
             return if self.1.has_ended() { Err(Error::Closed) } else { Ok(None) };
         };
+        if self.0.read_buffer().is_empty() {
+            // A server has thousands of quiet channels, and each would keep room for its largest message.
+            *self.0.read_buffer_mut() = BytesMut::new();
+        }
         let mut decoder = rmp_serde::Deserializer::from_read_ref(&frame);
         decoder.set_max_depth(MAX_DEPTH);
         Ok(Some(T::deserialize(&mut decoder)?))
@@ -85,6 +90,9 @@ impl ChannelReader {
 impl ChannelWriter {
     /// Sends a message, waiting while the other end is behind with reading.
     pub async fn send<T: Serialize>(&mut self, message: &T) -> Result<(), Error> {
-        Ok(self.0.send(bytes::Bytes::from(rmp_serde::to_vec_named(message)?)).await?)
+        self.0.send(Bytes::from(rmp_serde::to_vec_named(message)?)).await?;
+        // All of it has been flushed.
+        *self.0.write_buffer_mut() = BytesMut::new();
+        Ok(())
     }
 }

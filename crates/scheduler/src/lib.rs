@@ -27,6 +27,7 @@ use yurta_model::{DesiredUpdates, Evaluation, Timestamp};
 use yurta_state::{InPlaceUpdate, Plan, State};
 
 pub use self::forecast::forecast;
+pub use self::place::Screenings;
 
 /// What the scheduler makes of an evaluation.
 #[derive(Clone, Debug, PartialEq)]
@@ -50,9 +51,21 @@ pub fn schedule(
     now: Timestamp,
     rng: &mut impl Rng,
 ) -> Decision {
+    schedule_with(&mut Screenings::default(), state, eval, on_change, now, rng)
+}
+
+/// As [`schedule`], for a caller that plans many evaluations and keeps `screenings` between them.
+pub fn schedule_with(
+    screenings: &mut Screenings,
+    state: &State,
+    eval: &Evaluation,
+    on_change: OnChange,
+    now: Timestamp,
+    rng: &mut impl Rng,
+) -> Decision {
     let job = eval.job_key();
     let intent = reconcile::reconcile(state, &job, on_change, now, rng);
-    let placed = place::place(state, eval, &intent, rng);
+    let placed = place::place(state, screenings, eval, &intent, rng);
 
     let in_place = |&(alloc, deployment)| InPlaceUpdate { alloc, eval: eval.id, deployment };
     let mut plan = Plan {
@@ -67,7 +80,7 @@ pub fn schedule(
     };
     (plan.evals, plan.postpone) = evaluations::conclude(state, eval, &intent, placed.failures, now, rng);
     // These are added last, so that no evaluation is left blocked on them: a node that changes makes its own.
-    let homeless = place::explain_homeless(state, &intent);
+    let homeless = place::explain_homeless(state, screenings, &intent);
     let results = plan.evals.iter_mut().filter(|eval| eval.status != yurta_model::EvalStatus::Pending);
     results.for_each(|eval| eval.failed_tg_allocs.extend(homeless.clone()));
     plan.deployment = intent.new_deployment;

@@ -31,6 +31,11 @@ impl<K: Ord + Clone, V> Table<K, V> {
         self.index
     }
 
+    /// Whether one is a copy of the other, and neither has been written to since. It compares no rows.
+    pub fn is_copy_of(&self, other: &Self) -> bool {
+        self.rows.ptr_eq(&other.rows)
+    }
+
     /// The row with this key.
     pub fn get<Q: Ord + ?Sized>(&self, key: &Q) -> Option<&Arc<V>>
     where

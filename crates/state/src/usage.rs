@@ -1,5 +1,7 @@
 //! How much of a node is taken. The scheduler and the check of its plans both count with this.
 
+use std::borrow::Cow;
+
 use imbl::OrdMap;
 use yurta_model::{AllocatedResources, Node};
 
@@ -19,17 +21,26 @@ pub struct NodeUsage {
 
 /// The first thing that a node has too little of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}", self.words())]
 pub enum Shortage {
-    #[error("cpu")]
     Cpu,
-    #[error("cores")]
     Cores,
-    #[error("memory")]
     Memory,
-    #[error("disk")]
     Disk,
-    #[error("port {0}")]
     Port(u16),
+}
+
+impl Shortage {
+    /// Its name, which an account of a full cluster asks for once for each node.
+    pub fn words(self) -> Cow<'static, str> {
+        match self {
+            Self::Cpu => "cpu".into(),
+            Self::Cores => "cores".into(),
+            Self::Memory => "memory".into(),
+            Self::Disk => "disk".into(),
+            Self::Port(port) => format!("port {port}").into(),
+        }
+    }
 }
 
 impl NodeUsage {
@@ -40,6 +51,16 @@ impl NodeUsage {
             cpu: total.cpu.cpu_shares.saturating_sub(reserved.cpu.cpu_shares),
             memory_mb: total.memory.memory_mb.saturating_sub(reserved.memory.memory_mb),
             disk_mb: total.disk.disk_mb.saturating_sub(reserved.disk.disk_mb),
+            ..Self::default()
+        }
+    }
+
+    /// The processor, memory and disk of `resources`, without their cores and ports.
+    pub fn amounts(resources: &AllocatedResources) -> Self {
+        Self {
+            cpu: resources.cpu(),
+            memory_mb: resources.memory_mb(),
+            disk_mb: resources.shared.disk_mb,
             ..Self::default()
         }
     }
@@ -95,11 +116,16 @@ impl NodeUsage {
         if resources.cores().any(|core| !self.free_cores(node).any(|free| free == core)) {
             return Some(Shortage::Cores);
         }
-        let capacity = Self::capacity(node);
+        self.overflow(&Self::amounts(resources), &Self::capacity(node))
+    }
+
+    /// The first amount in which this and `more` together pass `capacity`.
+    #[inline]
+    pub fn overflow(&self, more: &Self, capacity: &Self) -> Option<Shortage> {
         [
-            (self.cpu, resources.cpu(), capacity.cpu, Shortage::Cpu),
-            (self.memory_mb, resources.memory_mb(), capacity.memory_mb, Shortage::Memory),
-            (self.disk_mb, resources.shared.disk_mb, capacity.disk_mb, Shortage::Disk),
+            (self.cpu, more.cpu, capacity.cpu, Shortage::Cpu),
+            (self.memory_mb, more.memory_mb, capacity.memory_mb, Shortage::Memory),
+            (self.disk_mb, more.disk_mb, capacity.disk_mb, Shortage::Disk),
         ]
         .into_iter()
         .find_map(|(used, wanted, most, shortage)| (used.saturating_add(wanted) > most).then_some(shortage))

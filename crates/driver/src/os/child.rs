@@ -111,6 +111,8 @@ pub(crate) fn spawn(
 /// Runs in the child, between `fork` and `exec`.
 fn enter(wanted: &Surroundings, sandbox: Option<&Entrance>, parent: Pid, tty: bool) -> Result<(), String> {
     signal::reset_all();
+    // This program's allocator turns huge pages off for itself, and a task would inherit that.
+    let _ = thread::disable_transparent_huge_pages(false);
     step("start a session", process::setsid().map(drop))?;
     if tty {
         step("take the terminal", process::ioctl_tiocsctty(rustix::stdio::stdin()))?;

@@ -1,11 +1,12 @@
 //! Evaluations.
 
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use yurta_acl::Namespace::ReadJob;
 use yurta_model::api::{EvalCountReply, EvalDeleteRequest, FullEvaluation};
-use yurta_model::{EvalId, Evaluation};
+use yurta_model::{EvalId, EvalStatus, Evaluation};
 use yurta_server::Topic;
 use yurta_state::{Op, State};
 
@@ -33,8 +34,15 @@ fn stamp<'a>(state: &State, evals: impl IntoIterator<Item = &'a Arc<Evaluation>>
 fn picked<'a>(call: &'a Call, state: &'a State) -> impl Iterator<Item = &'a Arc<Evaluation>> {
     let query = &call.query;
     let (namespaces, job, status) = (call.namespaces(ReadJob), query.text("job"), query.text("status"));
-    let evals = EvalId::with_prefix(query.prefix()).into_iter().flat_map(|ids| state.evals().range(ids));
-    evals.map(|(_, eval)| eval).filter(move |eval| {
+    // Few evaluations are open, and they are what is asked for again and again.
+    let is_open = [EvalStatus::Pending, EvalStatus::Blocked].iter().any(|open| Some(open.as_str()) == status);
+    let within = move |ids: RangeInclusive<EvalId>| -> Box<dyn Iterator<Item = _>> {
+        match is_open {
+            true => Box::new(state.open_evals().filter(move |eval| ids.contains(&eval.id))),
+            false => Box::new(state.evals().range(ids).map(|(_, eval)| eval)),
+        }
+    };
+    EvalId::with_prefix(query.prefix()).into_iter().flat_map(within).filter(move |eval| {
         namespaces.include(&eval.namespace)
             && job.is_none_or(|job| eval.job_id == job)
             && status.is_none_or(|status| eval.status.as_str() == status)

@@ -1,18 +1,26 @@
 //! Tells the servers which network modes and host volumes the node has.
 
+use tokio::sync::watch;
 use yurta_config::ClientConfig;
 use yurta_model::{HostVolume, Node, NodeNetwork};
 use yurta_network::Offer;
 
-/// Adds to `node` what it can offer, and logs why it cannot offer the rest.
-pub(crate) async fn fingerprint(config: &ClientConfig, is_root: bool, node: &mut Node) {
-    let mut limitations = volumes(config, node);
-    if is_root {
-        limitations.extend(networks(config, Offer::find(config).await, node));
-    } else {
-        tracing::info!("Without root, no network namespace can be made, so `host` is the only network mode.");
+/// Adds to `node` the volumes that it can offer, and logs why it cannot offer the rest.
+pub(crate) fn offer_volumes(config: &ClientConfig, node: &mut Node) {
+    volumes(config, node).iter().for_each(|sentence| tracing::warn!("{sentence}"));
+}
+
+/// The same for network modes. It runs every CNI plugin, which takes longer than all the rest of an agent's start.
+pub(crate) async fn offer_networks(config: &ClientConfig, is_root: bool, node: &watch::Sender<Node>) {
+    if !is_root {
+        return tracing::info!(
+            "Without root, no network namespace can be made, so `host` is the only network mode."
+        );
     }
-    limitations.iter().for_each(|sentence| tracing::warn!("{sentence}"));
+    let offer = Offer::find(config).await;
+    node.send_modify(|node| {
+        networks(config, offer, node).iter().for_each(|sentence| tracing::warn!("{sentence}"))
+    });
 }
 
 fn volumes(config: &ClientConfig, node: &mut Node) -> Vec<String> {
@@ -63,8 +71,11 @@ mod tests {
     async fn without_root_there_are_volumes_but_no_modes() {
         let volume = |path: &str| yurta_config::HostVolume { path: path.into(), read_only: true };
         let host_volumes = [("root".into(), volume("/")), ("gone".into(), volume("/dev/null/gone"))].into();
-        let mut node = Node::default();
-        fingerprint(&ClientConfig { host_volumes, ..ClientConfig::default() }, false, &mut node).await;
+        let config = ClientConfig { host_volumes, ..ClientConfig::default() };
+        let node = watch::Sender::new(Node::default());
+        node.send_modify(|node| offer_volumes(&config, node));
+        offer_networks(&config, false, &node).await;
+        let node = node.borrow();
         assert_eq!(node.host_volumes.keys().collect::<Vec<_>>(), ["root"]);
         assert!(node.host_volumes["root"].read_only && node.node_resources.node_networks.is_empty());
     }

@@ -16,7 +16,7 @@ use yurta_driver::{DriverError, GroupNetwork, TaskLaunch};
 use yurta_model::{Allocation, NetworkStatus, Resolver};
 use yurta_network::Connection;
 
-pub(crate) use self::fingerprint::fingerprint;
+pub(crate) use self::fingerprint::{offer_networks, offer_volumes};
 pub(crate) use self::network::{set_up, tear_down};
 use crate::alloc::TaskSpec;
 use crate::context::Context;

@@ -6,7 +6,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
-use rustix::fs::{Mode, OFlags};
+use rustix::fs::{CWD, Mode, OFlags, RenameFlags};
 use rustix::io::Errno;
 use rustix::mount::{MountFlags, UnmountFlags};
 
@@ -25,6 +25,17 @@ pub(crate) fn make(path: &Path, mode: u32) -> io::Result<()> {
         rustix::fs::fchmod(folder, mode).map_err(at(path))?;
     }
     Ok(())
+}
+
+/// Puts the file `new` in the place of `path` in one step, and leaves it to the kernel when to write it out.
+///
+/// A rename over another file makes ext4 start writing at once, which costs a task's start several milliseconds.
+pub(crate) fn replace_lazily(new: &Path, path: &Path) -> io::Result<()> {
+    match rustix::fs::renameat_with(CWD, new, CWD, path, RenameFlags::EXCHANGE) {
+        Ok(()) => fs::remove_file(new),
+        // There is nothing to exchange with, or the file system cannot.
+        Err(_) => fs::rename(new, path),
+    }
 }
 
 /// Removes a folder and all in it, if it is there. Links are not followed.

@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::collections::HashSet;
-use std::fmt;
 
 use rand::{Rng, RngExt};
 use yurta_job::{Network, Port, Task, TaskGroup};
@@ -17,19 +16,22 @@ use crate::rules::{addresses, networks};
 /// For a node that states no range of its own.
 const DYNAMIC_PORTS: (u16, u16) = (20_000, 32_000);
 
-/// What a node has too little of. It displays in Nomad's words.
+/// What a node has too little of.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Lack<'a> {
     Capacity(Shortage),
     Port(&'a Port),
 }
 
-impl fmt::Display for Lack<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Lack<'_> {
+    /// As Nomad says it.
+    pub(super) fn words(self) -> Cow<'static, str> {
         match self {
-            Self::Capacity(shortage) => shortage.fmt(f),
-            Self::Port(Port { value: 0, .. }) => f.write_str("network: dynamic port selection failed"),
-            Self::Port(port) => write!(f, "network: reserved port collision {}={}", port.label, port.value),
+            Self::Capacity(shortage) => shortage.words(),
+            Self::Port(Port { value: 0, .. }) => "network: dynamic port selection failed".into(),
+            Self::Port(port) => {
+                format!("network: reserved port collision {}={}", port.label, port.value).into()
+            }
         }
     }
 }

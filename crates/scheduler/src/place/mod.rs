@@ -7,6 +7,7 @@ mod ledger;
 mod placer;
 mod preempt;
 mod ranking;
+mod screening;
 
 use std::collections::BTreeMap;
 
@@ -16,6 +17,7 @@ use yurta_state::{State, Stop};
 
 use self::ledger::{Ledger, Move};
 use self::placer::{Choice, Placer, Preference};
+pub use self::screening::Screenings;
 use crate::reconcile::{Intent, Request};
 use crate::reschedule;
 
@@ -35,6 +37,7 @@ pub(crate) struct Placed {
 /// Places as many of the intent's requests as fit. What the same plan stops counts as free.
 pub(crate) fn place<'a>(
     state: &'a State,
+    screenings: &mut Screenings,
     eval: &Evaluation,
     intent: &Intent<'a>,
     rng: &mut impl Rng,
@@ -58,7 +61,8 @@ pub(crate) fn place<'a>(
         placed.failures.clear();
         for batch in std::mem::take(&mut waiting).chunk_by(|a, b| batch_of(a) == batch_of(b)) {
             let Some(first) = batch.first() else { continue };
-            let mut placer = Placer::new(&mut ledger, &first.version.spec, first.group, first.index);
+            let mut placer =
+                Placer::new(&mut ledger, screenings, &first.version.spec, first.group, first.index);
             waiting.extend(batch.iter().filter(|request| !placed.attempt(&mut placer, request, eval, rng)));
         }
         if waiting.is_empty() || placed.replaced.len() == replaced_before {
@@ -69,10 +73,14 @@ pub(crate) fn place<'a>(
 }
 
 /// By group, why no node suits it.
-pub(crate) fn explain_homeless(state: &State, intent: &Intent<'_>) -> BTreeMap<String, AllocMetric> {
+pub(crate) fn explain_homeless(
+    state: &State,
+    screenings: &mut Screenings,
+    intent: &Intent<'_>,
+) -> BTreeMap<String, AllocMetric> {
     let explain = |&(version, group): &(&yurta_model::JobVersion, &yurta_job::TaskGroup)| {
         let mut ledger = Ledger::new(state, &yurta_model::JobKey::of(&version.spec));
-        (group.name.clone(), Placer::new(&mut ledger, &version.spec, group, 0).account())
+        (group.name.clone(), Placer::new(&mut ledger, screenings, &version.spec, group, 0).account())
     };
     intent.homeless.iter().map(explain).collect()
 }

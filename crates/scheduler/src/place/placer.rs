@@ -15,6 +15,7 @@ use super::grant::{self, Lack};
 use super::ledger::{Ledger, Move};
 use super::preempt::{self, Evictions};
 use super::ranking::Ranking;
+use super::screening::{Machine, Screening, Screenings};
 use crate::rules::{Rules, Scope};
 
 /// How many placements get an account of their own. The rest share one, which has no scores.
@@ -48,11 +49,12 @@ pub(super) struct Placer<'a, 'l> {
     group: &'a TaskGroup,
     rules: Rules<'a>,
     ask: Arc<AllocatedResources>,
+    /// What `ask` adds up to, unless that depends on the speed of a node's cores.
+    amounts: Option<NodeUsage>,
     /// The nodes that the rules allow, in the order of their IDs.
     candidates: Vec<Candidate<'a>>,
     ranking: Ranking<'a>,
-    /// The account of the nodes that are not candidates.
-    screening: Arc<AllocMetric>,
+    screening: Arc<Screening>,
     placed: usize,
     /// What room could be made on each candidate. It is worked out when a placement first finds none.
     evictions: Option<Evictions<'a>>,
@@ -60,6 +62,8 @@ pub(super) struct Placer<'a, 'l> {
 
 struct Candidate<'a> {
     node: &'a Node,
+    /// Its place in the screening.
+    machine: usize,
     /// What it held before this plan.
     held: Option<&'a NodeUsage>,
     affinity: f64,
@@ -89,56 +93,41 @@ enum Obstacle<'a> {
 
 impl<'a, 'l> Placer<'a, 'l> {
     /// A group with a `per_alloc` volume needs a placer for each `index`. To others it makes no difference.
-    pub(super) fn new(ledger: &'l mut Ledger<'a>, job: &'a Job, group: &'a TaskGroup, index: u32) -> Self {
-        let rules = Rules::new(job, group);
-        let ranking = Ranking::new(Axis::all(job, group, &rules, ledger));
+    pub(super) fn new(
+        ledger: &'l mut Ledger<'a>,
+        screenings: &mut Screenings,
+        job: &'a Job,
+        group: &'a TaskGroup,
+        index: u32,
+    ) -> Self {
+        let (state, rules, ask) = (ledger.state, Rules::new(job, group), grant::ask(group));
+        let wants_cores = group.tasks.iter().any(|task| task.resources.cores > 0);
         let mut placer = Self {
+            ranking: Ranking::new(Axis::all(job, group, &rules, ledger)),
+            screening: screenings.of(state, &rules, index),
+            amounts: (!wants_cores).then(|| NodeUsage::amounts(&ask)),
+            ask: Arc::new(ask),
             ledger,
             job,
             group,
             rules,
-            ask: Arc::new(grant::ask(group)),
             candidates: Vec::new(),
-            ranking,
-            screening: Arc::default(),
             placed: 0,
             evictions: None,
         };
-        placer.screen(index);
-        placer.ranking.fill(placer.candidates.iter().map(|candidate| (candidate.node, candidate.score())));
-        placer
-    }
-
-    /// Makes candidates of the nodes that the rules allow, and gives an account of the others. All that is asked
-    /// of a node is asked at once, since fetching it from memory is most of the cost.
-    fn screen(&mut self, index: u32) {
-        let (state, rules) = (self.ledger.state, &self.rules);
-        let mut metric = AllocMetric { node_pool: self.job.node_pool.clone(), ..AllocMetric::default() };
         let mut candidates = Vec::with_capacity(state.nodes().len());
-        for (node, held) in
-            state.nodes_with_usage().filter(|(node, _)| node.takes_work() && rules.reaches(node))
-        {
-            account::considered(&mut metric, node);
-            if !rules.unsupported.is_empty() {
-                continue;
-            }
-            match rules.objection(node, index) {
-                Some(objection) => account::filtered(&mut metric, node, &objection.to_string()),
-                None => candidates.push(Candidate {
-                    node,
-                    held,
-                    affinity: rules.affinity(node),
-                    fit: self.fit(node, held),
-                }),
-            }
-        }
-        for feature in &rules.unsupported {
-            metric.nodes_filtered = metric.nodes_evaluated;
-            metric
-                .constraint_filtered
-                .insert(format!("unsupported feature: {feature}"), metric.nodes_evaluated);
-        }
-        (self.candidates, self.screening) = (candidates, Arc::new(metric));
+        let nodes = state.nodes_with_usage().zip(&placer.screening.affinities).enumerate();
+        candidates.extend(nodes.filter_map(|(machine, ((node, held), affinity))| {
+            Some(Candidate {
+                node,
+                machine,
+                held,
+                affinity: (*affinity)?,
+                fit: placer.fit(node, machine, held),
+            })
+        }));
+        placer.ranking.fill(candidates.iter().map(|candidate| (candidate.node, candidate.score())));
+        Self { candidates, ..placer }
     }
 
     /// Chooses a node and counts the allocation on it.
@@ -149,7 +138,8 @@ impl<'a, 'l> Placer<'a, 'l> {
             Some((chosen, self.offer(chosen, rng)?))
         })?;
         let is_explained = self.placed < EXPLAINED && preference.only.is_none();
-        let metrics = if is_explained { Arc::new(self.explain(chosen)) } else { self.screening.clone() };
+        let metrics =
+            if is_explained { Arc::new(self.explain(chosen)) } else { self.screening.account.clone() };
         let node = self.candidates[chosen].node;
         if self.ledger.state.scheduler_settings().memory_oversubscription_enabled {
             grant::oversubscribe(self.group, node, Arc::make_mut(&mut resources));
@@ -228,14 +218,14 @@ impl<'a, 'l> Placer<'a, 'l> {
 
     /// Why each node cannot take an allocation, as things stand.
     pub(super) fn account(&self) -> AllocMetric {
-        let mut metric = AllocMetric::clone(&self.screening);
+        let mut metric = self.screening();
         (0..self.candidates.len()).for_each(|position| self.blame_at(position, &mut metric));
         metric
     }
 
     /// The account of the nodes that the rules exclude.
     pub(super) fn screening(&self) -> AllocMetric {
-        AllocMetric::clone(&self.screening)
+        AllocMetric::clone(&self.screening.account)
     }
 
     /// Notes why one candidate cannot take an allocation, if it cannot.
@@ -250,13 +240,13 @@ impl<'a, 'l> Placer<'a, 'l> {
         match (fit, self.ranking.refusal(position)) {
             (Err(Obstacle::DistinctHosts), _) => account::filtered(metric, node, "distinct_hosts"),
             (_, Some(refusal)) => account::filtered(metric, node, &refusal),
-            (Err(Obstacle::Lack(lack)), None) => account::exhausted(metric, node, &lack.to_string()),
+            (Err(Obstacle::Lack(lack)), None) => account::exhausted(metric, node, &lack.words()),
             (Ok(_), None) => {}
         }
     }
 
     fn position(&self, node: NodeId) -> Option<usize> {
-        self.candidates.binary_search_by_key(&node, |candidate| candidate.node.id).ok()
+        self.candidates.binary_search_by_key(&node, |it| self.screening.machines[it.machine].id).ok()
     }
 
     fn best_but(&mut self, avoid: &[NodeId], rng: &mut impl Rng) -> Option<(usize, Arc<AllocatedResources>)> {
@@ -287,8 +277,8 @@ impl<'a, 'l> Placer<'a, 'l> {
 
     fn rescore(&mut self, candidate: usize) {
         self.evictions.iter_mut().for_each(|evictions| evictions.forget(candidate));
-        let Candidate { node, held, .. } = self.candidates[candidate];
-        self.candidates[candidate].fit = self.fit(node, held);
+        let Candidate { node, machine, held, .. } = self.candidates[candidate];
+        self.candidates[candidate].fit = self.fit(node, machine, held);
         self.rank(candidate);
     }
 
@@ -296,22 +286,29 @@ impl<'a, 'l> Placer<'a, 'l> {
         self.ranking.set(candidate, self.candidates[candidate].score());
     }
 
-    fn fit(&self, node: &Node, held: Option<&NodeUsage>) -> Result<Fit, Obstacle<'a>> {
-        let residents = |scope| self.ledger.residents_on(scope, &self.group.name, node.id);
+    fn fit(&self, node: &Node, machine: usize, held: Option<&NodeUsage>) -> Result<Fit, Obstacle<'a>> {
+        let Machine { id, capacity } = &self.screening.machines[machine];
+        let residents = |scope| self.ledger.residents_on(scope, &self.group.name, *id);
         if self.rules.distinct.iter().any(|distinct| distinct.hosts && residents(distinct.scope) > 0) {
             return Err(Obstacle::DistinctHosts);
         }
         let idle = NodeUsage::default();
-        let usage = self.ledger.changed_usage(node.id).or(held).unwrap_or(&idle);
-        let ask = grant::with_cores(&self.ask, self.group, node, usage).map_err(Obstacle::Lack)?;
-        if let Some(shortage) = usage.shortage(node, &ask) {
+        let usage = self.ledger.changed_usage(*id).or(held).unwrap_or(&idle);
+        let ask = match &self.amounts {
+            Some(amounts) => amounts,
+            None => {
+                let ask = grant::with_cores(&self.ask, self.group, node, usage).map_err(Obstacle::Lack)?;
+                &NodeUsage::amounts(&ask)
+            }
+        };
+        if let Some(shortage) = usage.overflow(ask, capacity) {
             return Err(Obstacle::Lack(Lack::Capacity(shortage)));
         }
         let anti_affinity = match residents(Scope::Group) {
             0 => 0.0,
             siblings => -((f64::from(siblings) + 1.0) / f64::from(self.group.count.max(1))).min(1.0),
         };
-        let fullness = binpack(node, usage, &ask);
+        let fullness = binpack(capacity, usage, ask);
         let spreads =
             self.ledger.state.scheduler_settings().scheduler_algorithm == SchedulerAlgorithm::Spread;
         Ok(Fit { binpack: if spreads { 1.0 - fullness } else { fullness }, anti_affinity })
@@ -322,7 +319,7 @@ impl<'a, 'l> Placer<'a, 'l> {
         let scores =
             std::iter::once(chosen).chain(others).take(SCORED).map(|candidate| self.scores(candidate));
         // Going through the candidates again is worth it once, for the job that is placed one at a time.
-        let account = if self.placed == 0 { self.account() } else { AllocMetric::clone(&self.screening) };
+        let account = if self.placed == 0 { self.account() } else { self.screening() };
         AllocMetric { score_meta_data: scores.collect(), ..account }
     }
 
@@ -343,12 +340,11 @@ impl<'a, 'l> Placer<'a, 'l> {
 
 /// How full the node would be. What stays free counts exponentially, so that a node which runs out of both
 /// processor and memory beats one that strands much of either.
-fn binpack(node: &Node, usage: &NodeUsage, ask: &AllocatedResources) -> f64 {
-    let capacity = NodeUsage::capacity(node);
+fn binpack(capacity: &NodeUsage, usage: &NodeUsage, ask: &NodeUsage) -> f64 {
     let waste = |used: u64, asked: u64, most: u64| {
         10_f64.powf(1.0 - (used as f64 + asked as f64) / most.max(1) as f64)
     };
-    let waste = waste(usage.cpu, ask.cpu(), capacity.cpu)
-        + waste(usage.memory_mb, ask.memory_mb(), capacity.memory_mb);
+    let waste =
+        waste(usage.cpu, ask.cpu, capacity.cpu) + waste(usage.memory_mb, ask.memory_mb, capacity.memory_mb);
     ((20.0 - waste) / 18.0).clamp(0.0, 1.0)
 }

@@ -6,7 +6,7 @@ mod version;
 use std::fmt;
 
 use wildmatch::WildMatchPattern;
-use yurta_job::{Constraint, Job, Network, Operator, Port, TaskGroup, Volume};
+use yurta_job::{Affinity, Constraint, Job, Network, Operator, Port, TaskGroup, Volume};
 use yurta_model::{ALL_POOL, Node, NodeAddress};
 
 use self::condition::Condition;
@@ -22,6 +22,21 @@ pub(crate) struct Rules<'a> {
     pub distinct: Vec<Distinct<'a>>,
     /// The features that keep the group off every node, because Yurta cannot run them.
     pub unsupported: Vec<&'static str>,
+}
+
+/// All that [`Rules`] ask of a node. Groups with equal criteria are allowed the same nodes, for the same reasons.
+#[derive(PartialEq)]
+pub(crate) struct Criteria {
+    pool: String,
+    datacenters: Vec<String>,
+    constraints: Vec<Constraint>,
+    affinities: Vec<Affinity>,
+    drivers: Vec<String>,
+    /// The source of each, and whether it is read only.
+    volumes: Vec<(String, bool)>,
+    /// Those of the group, and those of its tasks.
+    networks: [Vec<Network>; 2],
+    unsupported: Vec<&'static str>,
 }
 
 /// A limit on how many allocations may share a value of an attribute.
@@ -98,6 +113,30 @@ impl<'a> Rules<'a> {
         let unsupported = blockers.map(|blocker| blocker.feature).collect();
         let datacenters = job.datacenters.iter().map(|pattern| WildMatchPattern::new(pattern)).collect();
         Self { job, group, datacenters, constraints, affinities, distinct, unsupported }
+    }
+
+    /// What [`reaches`](Self::reaches), [`objection`](Self::objection) and [`affinity`](Self::affinity) go by.
+    pub(crate) fn criteria(&self, index: u32) -> Criteria {
+        let (job, group, tasks) = (self.job, self.group, || self.group.tasks.iter());
+        let constraints = job.constraints.iter().chain(&group.constraints);
+        let affinities = job.affinities.iter().chain(&group.affinities);
+        Criteria {
+            pool: job.node_pool.clone(),
+            datacenters: job.datacenters.clone(),
+            constraints: constraints.chain(tasks().flat_map(|task| &task.constraints)).cloned().collect(),
+            affinities: affinities.chain(tasks().flat_map(|task| &task.affinities)).cloned().collect(),
+            drivers: tasks().map(|task| task.driver.clone()).collect(),
+            volumes: group.volumes.values().map(|it| (it.source_for(index), it.read_only)).collect(),
+            networks: [
+                group.networks.clone(),
+                tasks().flat_map(|it| it.resources.networks.clone()).collect(),
+            ],
+            unsupported: self.unsupported.clone(),
+        }
+    }
+
+    pub(crate) fn pool(&self) -> &'a str {
+        &self.job.node_pool
     }
 
     /// Whether the node is in the job's pool and one of its datacenters.

@@ -13,6 +13,7 @@ mod placement;
 mod preemption;
 mod properties;
 mod regions;
+mod screenings;
 mod services;
 mod system;
 

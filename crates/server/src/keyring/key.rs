@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use aws_lc_rs::aead::{AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
 use aws_lc_rs::encoding::AsDer;
 use aws_lc_rs::rsa::{KeyPair, KeySize};
+use rand::TryRng;
+use rand::rngs::SysRng;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 use yurta_model::{Index, Timestamp, Variable, VariableMeta};
@@ -66,7 +68,8 @@ impl Key {
         full: bool,
     ) -> Result<Self, StorageError> {
         let mut key = [0; 32];
-        aws_lc_rs::rand::fill(&mut key).map_err(|_| failure(folder, "the system gives no random numbers"))?;
+        // The crypto library's own generator would hold up a first start, to gather entropy from timing.
+        SysRng.try_fill_bytes(&mut key).map_err(|_| failure(folder, "the system gives no random numbers"))?;
         let (id, key, algorithm) = (Uuid::new_v4().to_string(), hex::encode(key), Algorithm::Aes256Gcm);
         Self::write(folder, &KeyFile { id, algorithm, created, create_index, full, key, signing_key: None })
     }

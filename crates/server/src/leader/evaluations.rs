@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use yurta_model::EvalId;
+use yurta_scheduler::Screenings;
 use yurta_state::{Change, State};
 
 use super::planning::{MOST_REFUSALS, Turn, plan_round, schedule};
@@ -21,7 +22,7 @@ pub(super) async fn run(server: &dyn Host) {
     let changed =
         server.view().feed(|change| if let Change::Eval { id, .. } = change { Some(*id) } else { None });
     let mut capacity = server.view().watch([Topic::Capacity]);
-    let mut queue = Queue::default();
+    let (mut queue, mut screenings) = (Queue::default(), Screenings::default());
     server.snapshot().open_evals().for_each(|eval| queue.observe(eval.id, Some(eval)));
     // The last round's base, if a plan in it was refused: the others left room for a plan that never came to be.
     let mut doubtful = None;
@@ -46,17 +47,28 @@ pub(super) async fn run(server: &dyn Host) {
         }
         let turns = front.into_iter().map(|eval| Turn { refusals: queue.refusals(eval.id), eval }).collect();
         let base = state.index();
-        doubtful = (!carry_out(server, &mut queue, state, turns).await).then_some(base);
+        doubtful = (!carry_out(server, &mut queue, &mut screenings, state, turns).await).then_some(base);
     }
 }
 
 /// Plans one round and commits it. Returns whether every plan took effect.
-async fn carry_out(server: &dyn Host, queue: &mut Queue, state: Arc<State>, turns: Vec<Turn>) -> bool {
+async fn carry_out(
+    server: &dyn Host,
+    queue: &mut Queue,
+    screenings: &mut Screenings,
+    state: Arc<State>,
+    turns: Vec<Turn>,
+) -> bool {
     let base = state.index();
     let on_change = server.config().on_change;
-    let plan = move || plan_round(&state, turns, |state, eval| schedule(state, eval, on_change));
+    let mut lent = std::mem::take(screenings);
+    let plan =
+        move || (plan_round(&state, turns, |state, eval| schedule(&mut lent, state, eval, on_change)), lent);
     let round = match off_thread(plan).await {
-        Ok(round) => round,
+        Ok((round, lent)) => {
+            *screenings = lent;
+            round
+        }
         Err(error) => {
             tracing::error!(%error, "planning failed");
             tokio::time::sleep(RETRY_DELAY.to_std()).await;

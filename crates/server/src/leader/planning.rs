@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use yurta_job::{Duration, OnChange};
 use yurta_model::{EvalId, EvalStatus, Evaluation};
-use yurta_scheduler::Decision;
+use yurta_scheduler::{Decision, Screenings};
 use yurta_state::{Op, Plan, State};
 
 use crate::ambient;
@@ -118,8 +118,13 @@ fn give_up(state: &State, eval: &Evaluation, reason: &str) -> Plan {
 }
 
 /// Asks the real scheduler.
-pub(super) fn schedule(state: &State, eval: &Evaluation, on_change: OnChange) -> Decision {
-    yurta_scheduler::schedule(state, eval, on_change, ambient::now(), &mut ambient::rng())
+pub(super) fn schedule(
+    screenings: &mut Screenings,
+    state: &State,
+    eval: &Evaluation,
+    on_change: OnChange,
+) -> Decision {
+    yurta_scheduler::schedule_with(screenings, state, eval, on_change, ambient::now(), &mut ambient::rng())
 }
 
 #[cfg(test)]
@@ -128,7 +133,7 @@ mod tests {
     use crate::tests::fixtures::{apply, job, node, register, register_node};
 
     fn schedule(state: &State, eval: &Evaluation) -> Decision {
-        super::schedule(state, eval, OnChange::Minimal)
+        super::schedule(&mut Screenings::default(), state, eval, OnChange::Minimal)
     }
 
     /// One node with room for four allocations, and a job of three for each ID.
