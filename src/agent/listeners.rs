@@ -1,7 +1,9 @@
 //! The ports that an agent listens on.
 
 use std::net::SocketAddr;
+use std::time::Duration;
 
+use rustix::net::sockopt;
 use tokio::net::{TcpListener, TcpSocket};
 use yurta_config::AgentConfig;
 
@@ -39,6 +41,7 @@ fn bind(
     let listen = || {
         let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
         socket.set_reuseaddr(true)?;
+        notice_vanished_peers(&socket)?;
         socket.bind(*address)?;
         Ok((socket.local_addr()?, socket.listen(BACKLOG)?))
     };
@@ -49,4 +52,27 @@ fn bind(
         advertised.set_port(bound.port());
     }
     Ok(listener)
+}
+
+/// Ends a quiet connection, such as a shell's, two minutes after its peer has vanished. Accepted sockets inherit this.
+fn notice_vanished_peers(socket: &TcpSocket) -> std::io::Result<()> {
+    sockopt::set_tcp_keepidle(socket, Duration::from_secs(60))?;
+    sockopt::set_tcp_keepintvl(socket, Duration::from_secs(15))?;
+    sockopt::set_tcp_keepcnt(socket, 4)?;
+    socket.set_keepalive(true)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn accepted_connections_are_probed() {
+        let [mut address, mut advertised] = [SocketAddr::from(([127, 0, 0, 1], 0)); 2];
+        let listener = bind("http", &mut address, &mut advertised).unwrap();
+        let _near = tokio::net::TcpStream::connect(address).await.unwrap();
+        let (far, _) = listener.accept().await.unwrap();
+        assert!(sockopt::socket_keepalive(&far).unwrap());
+        assert_eq!(sockopt::tcp_keepidle(&far).unwrap().as_secs(), 60);
+    }
 }

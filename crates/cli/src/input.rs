@@ -5,6 +5,8 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
+use yurta_model::Secret;
+
 use crate::error::{Error, Result};
 
 /// An agent accepts no larger request.
@@ -15,7 +17,12 @@ pub(crate) fn read_text(path: &str) -> Result<String> {
     as_text(path, Ok(read_bytes(path)?))
 }
 
-/// The same without reading it as text. It is cut off just past what an agent accepts.
+/// The one word in such a file, less the blanks and the byte-order mark that an editor or a shell has added.
+pub(crate) fn read_secret(path: &str) -> Result<Secret> {
+    Ok(Secret(read_text(path)?.trim_start_matches('\u{feff}').trim().to_owned()))
+}
+
+/// As [`read_text`], without reading it as text. It is cut off just past what an agent accepts.
 pub(crate) fn read_bytes(path: &str) -> Result<Vec<u8>> {
     let read = match path {
         "-" => read_at_most(io::stdin(), MAX_INPUT + 1),
@@ -28,7 +35,7 @@ pub(crate) fn read_bytes(path: &str) -> Result<Vec<u8>> {
 pub(crate) fn as_text(path: &str, read: io::Result<Vec<u8>>) -> Result<String> {
     let text = read.and_then(|bytes| match bytes.len() as u64 > MAX_INPUT {
         true => Err(io::Error::other("it is over the limit of 32 MiB")),
-        false => String::from_utf8(bytes).map_err(|_| io::Error::other("it is not UTF-8 text")),
+        false => yurta_hcl::decode_text(bytes).map_err(io::Error::other),
     });
     text.map_err(|source| Error::File { action: "read", path: display_name(path).into(), source })
 }
@@ -130,8 +137,15 @@ mod tests {
     }
 
     #[test]
+    fn a_secret_is_read_as_windows_saves_it() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "\u{feff}hush \r\n").unwrap();
+        assert_eq!(read_secret(file.path().to_str().unwrap()).unwrap().0, "hush");
+    }
+
+    #[test]
     fn binary_input_is_named() {
         let error = as_text("-", Ok(vec![0xff])).unwrap_err();
-        assert_eq!(error.to_string(), "cannot read <stdin>: it is not UTF-8 text");
+        assert!(error.to_string().starts_with("cannot read <stdin>: it is not UTF-8 text"));
     }
 }

@@ -78,9 +78,11 @@ impl JobFileArgs {
         source.variable_flags = recorded(&source.source, &environment, &self.vars);
         let mut var_files = Vec::new();
         for path in &self.var_files {
-            let text = input::read_text(path)?;
-            var_files.push(sources.add(display_name(path), &text));
-            source.variables += &text;
+            let file = sources.add(display_name(path), &input::read_text(path)?);
+            var_files.push(file);
+            // As it was read, since a byte-order mark in the middle of the joined files would be an error.
+            let text = sources.text(file);
+            source.variables += text;
             source.variables += if text.ends_with('\n') { "" } else { "\n" };
         }
         Ok(Inputs {
@@ -185,7 +187,7 @@ job "shop" {
             folder.path().join(name).to_str().unwrap().to_owned()
         };
         write("command", "/bin/sleep");
-        let (path, var_files) = (write("shop.hcl", JOB), vec![write("vars.hcl", "unit = \"y\"")]);
+        let (path, var_files) = (write("shop.hcl", JOB), vec![write("vars.hcl", "\u{feff}unit = \"y\"\r")]);
         let args = JobFileArgs {
             path,
             vars: vec![("size".into(), size.into())],

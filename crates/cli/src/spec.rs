@@ -24,15 +24,30 @@ pub(crate) enum Shape {
 /// Reads `text`, which came from `path` and may have only these `keys`.
 pub(crate) fn from_hcl(path: &str, text: &str, keys: &[Key], style: Style) -> Result<Map<String, Value>> {
     let (mut sources, mut found) = (Sources::new(), Diagnostics::new());
-    let file = sources.add(display_name(path), text);
+    let file = sources.add(display_name(path), unless_empty(path, text)?);
     let object = yurta_hcl::read_hcl1(&sources, file, &mut found).map(|body| object(&body, keys, &mut found));
     object.filter(|_| !found.has_errors()).ok_or_else(|| Error::Invalid(found.render(&sources, style)))
 }
 
 /// Reads `text`, which came from `path` and is already in the API's form.
 pub(crate) fn from_json(path: &str, text: &str) -> Result<Map<String, Value>> {
-    serde_json::from_str(text.trim_start_matches('\u{feff}'))
-        .map_err(|error| Error::refused(format!("{} is not a JSON object: {error}", display_name(path))))
+    let text = unless_empty(path, text)?;
+    serde_json::from_str(text).map_err(|error| {
+        // The line itself may hold a secret, so it is described and not shown.
+        let line = text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default().trim_start();
+        let hint = match line.chars().next() {
+            Some('/' | '#') => "; JSON has no comments",
+            Some('`') => "; remove the Markdown fence around it",
+            _ => "",
+        };
+        Error::refused(format!("{} is not a JSON object: {error}{hint}", display_name(path)))
+    })
+}
+
+/// `text` less its byte-order mark. An empty file is what a failed command leaves, and describes nothing.
+fn unless_empty<'a>(path: &str, text: &'a str) -> Result<&'a str> {
+    let text = Some(text.trim_start_matches('\u{feff}')).filter(|text| !text.trim().is_empty());
+    text.ok_or_else(|| Error::refused(format!("{} is empty", display_name(path))))
 }
 
 fn object(body: &Body, keys: &[Key], found: &mut Diagnostics) -> Map<String, Value> {
@@ -104,6 +119,16 @@ mod tests {
         let text = "pool \"gpu\" {\n drivers = [\"docker\"]\n meta { rack = 4 }\n}";
         let expected = json!({"Pool": {"Name": "gpu", "Drivers": ["docker"], "Meta": {"rack": "4"}}});
         assert_eq!(Value::from(from_hcl("-", text, KEYS, Style::Plain).unwrap()), expected);
+    }
+
+    #[test]
+    fn what_keeps_a_file_from_being_read_is_named() {
+        for (text, cause) in
+            [("\u{feff}\r\n", "p.json is empty"), ("{\n  // mine\n}", "no comments"), ("```json\n{}", "Markdown")]
+        {
+            assert!(from_json("p.json", text).unwrap_err().to_string().contains(cause), "{text}");
+        }
+        assert!(from_hcl("p.hcl", "", KEYS, Style::Plain).unwrap_err().to_string().contains("is empty"));
     }
 
     #[test]

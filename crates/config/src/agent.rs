@@ -121,10 +121,11 @@ section! {
 }
 
 section! {
-    /// Bounds on what one peer may hold open. `None` is no bound.
+    /// Bounds on what one peer may hold open or try. `None` is no bound.
     pub struct Limits {
         http_max_conns_per_client: Option<usize> = Some(100) => unless_zero,
         https_handshake_timeout: Option<Duration> = Some(seconds(5)) => unless_zero,
+        logins_per_minute_per_client: Option<u32> = Some(300) => unless_zero,
         rpc_max_conns_per_client: Option<usize> = Some(100) => unless_zero,
         rpc_handshake_timeout: Option<Duration> = Some(seconds(5)) => unless_zero,
     }

@@ -40,7 +40,7 @@ pub use client::{
 pub use cluster::{Autopilot, ServerJoin, join_address, rpc_address};
 pub use consul::{ConsulClusters, ConsulConfig, Sensitive};
 pub use integrations::IdentityConfig;
-pub use load::{ConfigError, Loaded, load};
+pub use load::{ConfigError, Loaded, load, load_offline};
 pub use overrides::Overrides;
 pub use plugins::{
     DanglingContainers, DockerAuth, DockerConfig, DockerGc, DockerLogging, DockerVolumes, ExecConfig,

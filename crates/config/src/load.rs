@@ -54,6 +54,13 @@ pub fn load(paths: &[PathBuf], overrides: Overrides) -> Result<Loaded, ConfigErr
     loader.finish(&Network::detect())
 }
 
+/// Reads one text over the defaults of `-dev`, and looks up no interface or name. The fuzz target needs this.
+pub fn load_offline(name: &str, text: &str) -> Result<Loaded, ConfigError> {
+    let mut loader = Loader::new(Overrides { dev: true, ..Overrides::default() });
+    loader.add(name, text);
+    loader.finish(&Network { interfaces: Vec::new(), look_up: |_| None })
+}
+
 fn files_at(path: &Path) -> std::io::Result<Vec<PathBuf>> {
     if !path.metadata()?.is_dir() {
         return Ok(vec![path.to_owned()]);
@@ -69,11 +76,11 @@ fn files_at(path: &Path) -> std::io::Result<Vec<PathBuf>> {
 }
 
 fn read(path: &Path) -> std::io::Result<String> {
-    let mut text = String::new();
-    if std::fs::File::open(path)?.take(MAX_FILE_BYTES).read_to_string(&mut text)? as u64 == MAX_FILE_BYTES {
+    let mut bytes = Vec::new();
+    if std::fs::File::open(path)?.take(MAX_FILE_BYTES).read_to_end(&mut bytes)? as u64 == MAX_FILE_BYTES {
         return Err(std::io::Error::other("a configuration file must be under 8 MiB"));
     }
-    Ok(text)
+    yurta_hcl::decode_text(bytes).map_err(std::io::Error::other)
 }
 
 /// The part of loading that does no I/O.

@@ -19,6 +19,7 @@ mod source;
 mod syntax;
 #[cfg(test)]
 mod tests;
+mod text;
 mod types;
 mod value;
 
@@ -31,4 +32,5 @@ pub use host::{Host, Sandbox};
 pub use number::Number;
 pub use render::Style;
 pub use source::{FileId, Position, Sources, Span};
+pub use text::{NotText, decode_text};
 pub use value::{Mismatch, Value};

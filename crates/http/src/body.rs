@@ -14,6 +14,7 @@ use yurta_model::api;
 use crate::error::{ApiError, Result};
 
 const MAX_BYTES: usize = 32 << 20;
+const MAX_OPEN_BYTES: usize = 1 << 20;
 const MAX_DEPTH: usize = 128;
 /// A decoded value takes some tens of bytes, however short its text is.
 const MAX_VALUES: usize = 1_000_000;
@@ -22,11 +23,20 @@ const DISCARD_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// The whole of a body.
 pub(crate) async fn read(body: Body) -> Result<Bytes> {
+    read_within(body, MAX_BYTES).await
+}
+
+/// The same on a route that needs no token, where anybody could make the agent hold it.
+pub(crate) async fn read_small(body: Body) -> Result<Bytes> {
+    read_within(body, MAX_OPEN_BYTES).await
+}
+
+async fn read_within(body: Body, limit: usize) -> Result<Bytes> {
     if body.is_end_stream() {
         return Ok(Bytes::new());
     }
     let late = |_| ApiError::new(StatusCode::REQUEST_TIMEOUT, "the request body did not arrive in 2 minutes");
-    tokio::time::timeout(READ_TIMEOUT, collect(body, MAX_BYTES)).await.map_err(late)?
+    tokio::time::timeout(READ_TIMEOUT, collect(body, limit)).await.map_err(late)?
 }
 
 /// The one kind of body that may be far larger than any other.

@@ -133,9 +133,7 @@ async fn connection(node: &LocalNode) -> Result<Connection> {
 
 async fn splice(caller: OnUpgrade, server: OnUpgrade) {
     let Ok((caller, server)) = tokio::try_join!(caller, server) else { return };
-    if let Err(error) =
-        tokio::io::copy_bidirectional(&mut TokioIo::new(caller), &mut TokioIo::new(server)).await
-    {
+    if let Err(error) = yurta_rpc::splice(TokioIo::new(caller), TokioIo::new(server)).await {
         tracing::debug!(%error, "a forwarded WebSocket ended abruptly");
     }
 }

@@ -1,6 +1,6 @@
 //! What a request says about its maker.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use axum::extract::{ConnectInfo, Request};
 use axum::http::header::AUTHORIZATION;
@@ -45,13 +45,23 @@ pub(crate) fn note_remote(request: &mut Request) {
     request.headers_mut().extend(peer.map(|peer| (axum::http::HeaderName::from_static(PASSED_ON_FOR), peer)));
 }
 
+fn passed_on(head: &Parts) -> Option<SocketAddr> {
+    head.headers.get(PASSED_ON_FOR)?.to_str().ok()?.parse().ok()
+}
+
+/// The address that a request was sent from, through however many agents it has come. A task's socket has none.
+pub(crate) fn client(head: &Parts) -> Option<IpAddr> {
+    let from_task = head.extensions.get::<FromTask>().is_some();
+    let address = peer(&head.extensions).or_else(|| passed_on(head).filter(|_| !from_task));
+    address.map(|address| address.ip().to_canonical())
+}
+
 /// Where a request came from, for the audit log.
 pub(crate) fn remote(head: &Parts) -> String {
-    let passed_on = || head.headers.get(PASSED_ON_FOR)?.to_str().ok()?.parse::<SocketAddr>().ok();
     match peer(&head.extensions) {
         _ if head.extensions.get::<FromTask>().is_some() => "task socket".to_owned(),
         Some(peer) => peer.to_string(),
-        None => passed_on().map_or_else(|| "a node".to_owned(), |peer| format!("{peer} via a node")),
+        None => passed_on(head).map_or_else(|| "a node".to_owned(), |peer| format!("{peer} via a node")),
     }
 }
 

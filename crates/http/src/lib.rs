@@ -9,6 +9,7 @@ mod audit;
 mod blocking;
 mod body;
 mod call;
+mod clients;
 mod error;
 mod filter;
 mod forward;
@@ -23,6 +24,7 @@ mod routes;
 mod streaming;
 #[cfg(test)]
 mod tests;
+mod throttle;
 mod workers;
 
 use std::sync::Arc;
@@ -42,9 +44,11 @@ use yurta_server::Server;
 use yurta_tls::Tls;
 
 use crate::audit::AuditLog;
-use crate::listen::{Acceptor, Clients};
+use crate::clients::Clients;
+use crate::listen::Acceptor;
 pub use crate::log_feed::{LineFormat, LogFeed};
 use crate::routes::acl::one_time::OneTimeSecrets;
+use crate::throttle::Throttle;
 use crate::workers::Workers;
 
 /// The parts of the agent that the API speaks for.
@@ -112,6 +116,7 @@ pub async fn serve(
 struct Api {
     agent: Agent,
     workers: Workers,
+    throttle: Throttle,
     audit: Option<Arc<AuditLog>>,
     logins: Logins,
     one_time_secrets: OneTimeSecrets,
@@ -133,6 +138,7 @@ impl Api {
             audit: AuditLog::of(&agent.config),
             agent,
             workers: Workers::new(),
+            throttle: Throttle::default(),
             logins: Logins::default(),
             one_time_secrets: OneTimeSecrets::default(),
             response_headers,

@@ -1,8 +1,7 @@
 //! Accepts connections, and speaks HTTP/1.1 on them, with or without TLS.
 
-use std::collections::HashMap;
-use std::net::{IpAddr, SocketAddr};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::extract::ConnectInfo;
@@ -20,6 +19,7 @@ use yurta_rpc::Transport;
 use yurta_server::{Server, TunnelKind};
 use yurta_tls::{HandshakeError, Tls};
 
+use crate::clients::Clients;
 use crate::identity::FromTask;
 
 /// This also ends idle connections. It is above the 90 seconds after which Go clients drop theirs.
@@ -27,9 +27,8 @@ const HEADER_TIMEOUT: Duration = Duration::from_secs(120);
 /// How long requests under way have to finish at shutdown, and a refused client to read why.
 const GRACE: Duration = Duration::from_secs(2);
 const PAUSE_AFTER_FAILED_ACCEPT: Duration = Duration::from_millis(100);
-const TOO_MANY: &[u8] =
-    b"HTTP/1.1 429 Too Many Requests\r\nContent-Type: text/plain\r\nConnection: close\r\n\r\n\
-    your address has too many connections open: close some, or raise limits.http_max_conns_per_client\n";
+const TOO_MANY: &str =
+    "HTTP/1.1 429 Too Many Requests\r\nContent-Type: text/plain\r\nConnection: close\r\n\r\n";
 const NOT_HTTPS: &[u8] = b"HTTP/1.1 400 Bad Request\r\nContent-Type: text/plain\r\nConnection: close\r\n\r\n\
     this agent speaks HTTPS: begin its address with https://\n";
 
@@ -71,26 +70,29 @@ impl Acceptor {
 
     /// Nothing here waits, so that a slow handshake holds up no other.
     fn admit(&self, stream: TcpStream, peer: SocketAddr) {
-        let (seat, is_welcome) = match self.clients.seat(peer.ip()) {
-            Some(seat) => (seat, true),
-            None => {
-                tracing::warn!(%peer, "refused a connection: limits.http_max_conns_per_client is reached");
-                let Some(seat) = self.clients.seat_for_refusal() else { return };
-                (seat, false)
+        let (seat, refusal) = match self.clients.seat(peer.ip()) {
+            Ok(seat) => (seat, None),
+            Err(full) => {
+                tracing::warn!(%peer, "refused a connection: {full}");
+                let Ok(seat) = self.clients.seat_for_refusal() else { return };
+                (seat, Some(full))
             }
         };
         let this = self.clone();
         tokio::spawn(self.shutdown.clone().run_until_cancelled_owned(async move {
-            let limit = if is_welcome { this.handshake_timeout.unwrap_or(Duration::MAX) } else { GRACE };
+            let limit =
+                if refusal.is_none() { this.handshake_timeout.unwrap_or(Duration::MAX) } else { GRACE };
             match tokio::time::timeout(limit, secure(stream, this.tls.as_ref())).await {
-                Ok(Ok(stream)) if is_welcome => {
+                Ok(Ok(stream)) if let Some(full) = refusal => {
+                    refuse(stream, format!("{TOO_MANY}{full}\n").as_bytes()).await;
+                }
+                Ok(Ok(stream)) => {
                     // The stream owns the seat, since as a WebSocket it outlives the HTTP conversation.
                     let seated = InspectReader::new(stream, move |_: &[u8]| {
                         let _held = &seat;
                     });
                     this.converse(&this.router, seated, Some(peer));
                 }
-                Ok(Ok(stream)) => refuse(stream, TOO_MANY).await,
                 Ok(Err(error @ (HandshakeError::Io(_) | HandshakeError::Plain))) => {
                     tracing::debug!(%peer, %error, "an HTTPS connection ended before it began");
                 }
@@ -100,7 +102,7 @@ impl Acceptor {
         }));
     }
 
-    fn converse(&self, router: &Router, transport: impl Transport, peer: Option<SocketAddr>) {
+    pub(crate) fn converse(&self, router: &Router, transport: impl Transport, peer: Option<SocketAddr>) {
         let routes = TowerToHyperService::new(router.clone());
         let service = service_fn(move |mut request: hyper::Request<_>| {
             if let Some(peer) = peer {
@@ -112,7 +114,7 @@ impl Acceptor {
             .timer(TokioTimer::new())
             .header_read_timeout(HEADER_TIMEOUT)
             .title_case_headers(true)
-            .serve_connection(TokioIo::new(transport), service)
+            .serve_connection(TokioIo::new(yurta_rpc::unless_stalled(transport)), service)
             .with_upgrades();
         let shutdown = self.shutdown.clone();
         self.tasks.spawn(async move {
@@ -150,45 +152,4 @@ async fn refuse(mut stream: impl Transport, reply: &[u8]) {
     });
     // A client that does not listen is refused all the same.
     drop(told.await);
-}
-
-/// How many connections each address has open. Those that are being refused count under `None`.
-pub(crate) struct Clients {
-    limit: usize,
-    open: Mutex<HashMap<Option<IpAddr>, usize>>,
-}
-
-/// One counted connection.
-struct Seat(Arc<Clients>, Option<IpAddr>);
-
-impl Clients {
-    const MAX_BEING_REFUSED: usize = 128;
-
-    pub(crate) fn new(limit: Option<usize>) -> Arc<Self> {
-        Arc::new(Self { limit: limit.unwrap_or(usize::MAX), open: Mutex::default() })
-    }
-
-    fn seat(self: &Arc<Self>, client: IpAddr) -> Option<Seat> {
-        self.take(Some(client), self.limit)
-    }
-
-    fn seat_for_refusal(self: &Arc<Self>) -> Option<Seat> {
-        self.take(None, Self::MAX_BEING_REFUSED)
-    }
-
-    fn take(self: &Arc<Self>, client: Option<IpAddr>, limit: usize) -> Option<Seat> {
-        let mut open = self.open.lock().unwrap_or_else(PoisonError::into_inner);
-        let count = Some(open.entry(client).or_default()).filter(|count| **count < limit)?;
-        *count += 1;
-        Some(Seat(Arc::clone(self), client))
-    }
-}
-
-impl Drop for Seat {
-    fn drop(&mut self) {
-        let mut open = self.0.open.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(count) = open.remove(&self.1).filter(|count| *count > 1) {
-            open.insert(self.1, count - 1);
-        }
-    }
 }

@@ -37,6 +37,13 @@ pub(crate) struct Route {
     pub handler: fn(Call) -> BoxFuture<'static, Reply>,
 }
 
+impl Route {
+    /// The only writes that need no token are those that lead to one.
+    pub(crate) fn is_login(&self) -> bool {
+        self.verb == Verb::Put && matches!(self.rule, Rule::Open)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Verb {
     Get,
@@ -147,6 +154,7 @@ async fn run(mut call: Call, body: Body) -> Reply {
     }
     call.body = match call.route.path {
         "operator/snapshot" => body::read_snapshot(body).await?,
+        _ if matches!(call.route.rule, Rule::Open) => body::read_small(body).await?,
         _ => body::read(body).await?,
     };
     if !call.body.is_empty() {

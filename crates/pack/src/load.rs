@@ -90,9 +90,7 @@ pub(crate) fn read_text(path: &Path) -> Result<String> {
         if File::open(path)?.take(MAX_FILE + 1).read_to_end(&mut bytes)? as u64 > MAX_FILE {
             return Err(io::Error::other("it is over the limit of 32 MiB"));
         }
-        // UTF-16 without a byte-order mark is valid UTF-8 that is full of zeros.
-        let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
-        text.ok_or_else(|| io::Error::other("it is not UTF-8 text"))
+        yurta_hcl::decode_text(bytes).map_err(io::Error::other)
     };
     read().map_err(cannot("read", path))
 }

@@ -28,7 +28,7 @@ pub struct Admitted {
 }
 
 impl Admitted {
-    /// Greets the other end of a transport that needs no TLS.
+    /// Greets the other end of a transport that needs no TLS. The caller sets a time limit.
     pub async fn greet(mut transport: impl Transport) -> Result<Self, Error> {
         let speaker = exchange(&mut transport, Speaker::Agent).await?;
         let server = (speaker == Speaker::DiallingServer).then_some(Regions(None));
@@ -51,7 +51,7 @@ impl Admitted {
 
     /// Passes its bytes to another server and back, until either end stops.
     pub async fn relay(self, onward: impl Transport) {
-        let (mut from_node, mut to_node) = tokio::io::split(self.transport);
+        let (mut from_node, mut to_node) = tokio::io::split(crate::unless_stalled(self.transport));
         let (mut from_server, mut to_server) = tokio::io::split(onward);
         tokio::select! {
             _ = tokio::io::copy(&mut from_node, &mut to_server) => {}
@@ -83,5 +83,18 @@ pub async fn admit(stream: TcpStream, tls: Option<Tls>) -> Result<Admitted, Erro
     } else {
         refuse(stream, Refusal::Plain).await;
         Err(HandshakeError::Plain.into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn the_greeting_has_no_time_limit_but_the_callers() {
+        let (_silent, far) = tokio::io::duplex(64);
+        assert!(tokio::time::timeout(Duration::from_secs(60), Admitted::greet(far)).await.is_err());
     }
 }

@@ -9,10 +9,9 @@ use tokio_util::codec::{FramedRead, FramedWrite, LengthDelimitedCodec};
 use tokio_util::compat::{Compat, FuturesAsyncReadCompatExt};
 
 use crate::connection::Life;
+use crate::frames::{Frames, MAX_FRAME_BYTES};
 use crate::{Error, Reply};
 
-/// Twice the largest request body, so that any job that the API accepts can be sent on.
-const MAX_FRAME_BYTES: usize = 64 << 20;
 /// Above the nesting that a job may have, and far below what would overflow the stack.
 const MAX_DEPTH: usize = 160;
 
@@ -28,18 +27,18 @@ pub struct Channel {
 }
 
 /// The receiving half of a [`Channel`].
-pub struct ChannelReader(FramedRead<ReadHalf<Stream>, LengthDelimitedCodec>, Life);
+pub struct ChannelReader(FramedRead<ReadHalf<Stream>, Frames>, Life);
 
 /// The sending half of a [`Channel`].
 pub struct ChannelWriter(FramedWrite<WriteHalf<Stream>, LengthDelimitedCodec>);
 
 impl Channel {
     pub(crate) fn new(stream: yamux::Stream, life: Life) -> Self {
-        let codec = || LengthDelimitedCodec::builder().max_frame_length(MAX_FRAME_BYTES).new_codec();
+        let codec = LengthDelimitedCodec::builder().max_frame_length(MAX_FRAME_BYTES).new_codec();
         let (read, write) = tokio::io::split(stream.compat());
         Self {
-            reader: ChannelReader(FramedRead::new(read, codec()), life),
-            writer: ChannelWriter(FramedWrite::new(write, codec())),
+            reader: ChannelReader(FramedRead::new(read, Frames), life),
+            writer: ChannelWriter(FramedWrite::new(write, codec)),
         }
     }
 

@@ -95,7 +95,7 @@ impl Connection {
     }
 
     async fn start(mut transport: Box<dyn Transport>, mode: yamux::Mode) -> Result<(Self, Incoming), Error> {
-        greeting::exchange(&mut transport, greeting::Speaker::Agent).await?;
+        in_time(greeting::exchange(&mut transport, greeting::Speaker::Agent)).await??;
         Ok(Self::greeted(transport, mode))
     }
 

@@ -27,15 +27,13 @@ pub(crate) enum Speaker {
     DiallingServer,
 }
 
+/// The caller sets a time limit.
 pub(crate) async fn exchange(transport: &mut impl Transport, own: Speaker) -> Result<Speaker, Error> {
     let magic = if own == Speaker::Agent { MAGIC } else { SERVER_MAGIC };
     let mut theirs = [0; MAGIC.len() + 1];
-    in_time(async {
-        transport.write_all(&[magic.as_slice(), &[PROTOCOL_VERSION]].concat()).await?;
-        transport.flush().await?;
-        transport.read_exact(&mut theirs).await
-    })
-    .await??;
+    transport.write_all(&[magic.as_slice(), &[PROTOCOL_VERSION]].concat()).await?;
+    transport.flush().await?;
+    transport.read_exact(&mut theirs).await?;
     match theirs {
         NEEDS_TLS => Err(Error::NeedsTls),
         NEEDS_ROLE => Err(Error::NeedsRole),

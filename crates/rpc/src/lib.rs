@@ -12,9 +12,11 @@ mod connection;
 mod credentials;
 mod disk;
 mod error;
+mod frames;
 mod greeting;
 mod servers;
 mod session;
+mod stall;
 mod tcp;
 mod workload;
 
@@ -28,5 +30,6 @@ pub use error::{Error, Fault, FaultKind};
 pub use greeting::PROTOCOL_VERSION;
 pub use servers::ServerList;
 pub use session::*;
+pub use stall::{splice, unless_stalled};
 pub use tcp::dial_peer;
 pub use workload::*;

@@ -43,7 +43,7 @@ async fn connect(address: &str) -> Result<TcpStream, Error> {
 }
 
 async fn greet(mut stream: impl Transport, own: Speaker) -> Result<(Connection, Incoming), Error> {
-    exchange(&mut stream, own).await?;
+    in_time(exchange(&mut stream, own)).await??;
     Ok(Connection::greeted(Box::new(stream), yamux::Mode::Client))
 }
 

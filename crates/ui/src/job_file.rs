@@ -27,7 +27,7 @@ pub(crate) struct Reading {
 }
 
 pub(crate) fn is_json(text: &str) -> bool {
-    text.trim_start().starts_with('{')
+    text.trim_start_matches('\u{feff}').trim_start().starts_with('{')
 }
 
 /// As on a server, the text can reach no file.
@@ -107,6 +107,12 @@ mod tests {
         let source =
             JobSource { source: r#"{"ID": "a"}"#.into(), variables: "n = 1".into(), ..JobSource::default() };
         assert_eq!(places(&read(&source).findings), [(VARIABLES, 1)]);
+    }
+
+    #[test]
+    fn json_with_a_byte_order_mark_is_still_json() {
+        let source = "\u{feff}{\"ID\": \"a\"}".into();
+        assert!(read(&JobSource { source, ..JobSource::default() }).draft.is_some());
     }
 
     #[test]

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::str::FromStr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Router;
 use axum::body::Body;
@@ -18,8 +19,11 @@ use crate::guard::Guard;
 use crate::link::Link;
 use crate::session::{self, Visitor};
 
-/// The API's own limit.
+/// The API's own limits.
 const MAX_FORM_BYTES: usize = 32 << 20;
+const FORM_TIMEOUT: Duration = Duration::from_secs(120);
+/// A field takes some tens of bytes, however short its text is.
+const MAX_FIELDS: usize = 50_000;
 
 pub(crate) struct Visit {
     pub site: Arc<Site>,
@@ -40,10 +44,8 @@ impl Visit {
     }
 
     pub(crate) async fn read_form(&mut self, body: Body) -> Result<()> {
-        let unread =
-            |_| Failure::new(StatusCode::PAYLOAD_TOO_LARGE, "The form broke off, or is above 32 MiB.");
         if self.is_post() {
-            self.form = Fields::parse(&axum::body::to_bytes(body, MAX_FORM_BYTES).await.map_err(unread)?);
+            self.form = Fields::receive(body).await?;
         }
         Ok(())
     }
@@ -112,6 +114,18 @@ impl Visit {
 pub(crate) struct Fields(BTreeMap<String, String>);
 
 impl Fields {
+    async fn receive(body: Body) -> Result<Self> {
+        let too_large = |message| Failure::new(StatusCode::PAYLOAD_TOO_LARGE, message);
+        let bytes = tokio::time::timeout(FORM_TIMEOUT, axum::body::to_bytes(body, MAX_FORM_BYTES))
+            .await
+            .map_err(|_| Failure::new(StatusCode::REQUEST_TIMEOUT, "The form did not arrive in 2 minutes."))?
+            .map_err(|_| too_large("The form broke off, or is above 32 MiB."))?;
+        match bytes.split(|byte| *byte == b'&').nth(MAX_FIELDS) {
+            Some(_) => Err(too_large("The form has more than 50,000 fields.")),
+            None => Ok(Self::parse(&bytes)),
+        }
+    }
+
     /// Browsers send each line end as CRLF, whatever the text that they were given had.
     fn parse(bytes: &[u8]) -> Self {
         let pairs = form_urlencoded::parse(bytes);
@@ -146,5 +160,19 @@ impl Fields {
         let stripped =
             |(name, value): (&String, &String)| Some((name.strip_prefix(prefix)?.into(), value.clone()));
         self.0.iter().filter_map(stripped).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_form_is_limited_in_time_and_in_fields() {
+        let status = async |body| Fields::receive(body).await.err().map(|failure| failure.status.as_u16());
+        let endless = Body::from_stream(futures::stream::pending::<std::io::Result<String>>());
+        assert_eq!(status(endless).await, Some(408));
+        assert_eq!(status("a&".repeat(MAX_FIELDS).into()).await, Some(413));
+        assert_eq!(status("a=1&b=2".into()).await, None);
     }
 }

@@ -8,6 +8,7 @@ pub(crate) mod remote;
 mod rule;
 
 use std::fmt::Display;
+use std::time::Instant;
 
 use axum::http::StatusCode;
 use yurta_acl::{Area, Level, Namespace, NodePool, Permissions, Variable};
@@ -17,6 +18,7 @@ pub(crate) use self::caller::Caller;
 pub(crate) use self::rule::Rule;
 use crate::call::Call;
 use crate::error::{ApiError, Result};
+use crate::identity;
 
 /// Nomad's clients know a refusal by its first words.
 pub(crate) fn denied(reason: impl Display) -> ApiError {
@@ -70,6 +72,11 @@ impl Call {
         self.trail.identify(&self.api.agent, &secret);
         self.caller = Caller::identify(self, secret).await?;
         self.route.rule.check(self)?;
+        if self.route.is_login()
+            && let Some(most) = self.config().limits.logins_per_minute_per_client
+        {
+            self.api.throttle.count_login(identity::client(&self.head), most, Instant::now())?;
+        }
         self.trail.received().await
     }
 

@@ -5,6 +5,7 @@ mod acl;
 mod audit;
 mod cluster;
 mod jobs;
+mod limits;
 mod login;
 mod nodes;
 mod operating;

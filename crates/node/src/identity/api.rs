@@ -32,9 +32,7 @@ pub(super) fn serve(
 async fn relay(context: Arc<Context>, mut stream: UnixStream) -> io::Result<()> {
     let opening = async { Some((ROOM.acquire().await.ok()?, tunnel(&context).await?)) };
     match tokio::time::timeout(PATIENCE, opening).await {
-        Ok(Some((_room, mut tunnel))) => {
-            tokio::io::copy_bidirectional(&mut stream, &mut tunnel).await.map(drop)
-        }
+        Ok(Some((_room, tunnel))) => yurta_rpc::splice(stream, tunnel).await,
         _ => {
             stream.write_all(UNAVAILABLE.as_bytes()).await?;
             stream.shutdown().await?;

@@ -18,6 +18,8 @@ use crate::{Server, TunnelKind};
 const PIPE_BYTES: usize = 64 << 10;
 /// How long a new channel may take to say what it is for.
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+/// A node opens its session at once, and dials again when that ends.
+const WITHOUT_SESSION: Duration = Duration::from_secs(60);
 const LAST_REPLIES: Duration = Duration::from_millis(250);
 const REFUSAL_TIMEOUT: Duration = Duration::from_secs(5);
 /// The usual cause of a failed accept is a lack of file descriptors, which trying again at once does not cure.
@@ -123,6 +125,7 @@ pub(crate) async fn serve_here(server: Server, admitted: Admitted) {
     };
     tokio::select! {
         () = calls => {}
+        () = caller.lacks_session_for(WITHOUT_SESSION) => {}
         () = outlast(&server, reign) => {}
     }
 }

@@ -32,7 +32,7 @@ pub(crate) struct Caller {
 }
 
 impl Caller {
-    pub(super) fn new(connection: Connection) -> Self {
+    pub(crate) fn new(connection: Connection) -> Self {
         Self { connection, node: watch::Sender::new(None), claimed: OnceLock::new() }
     }
 
@@ -41,6 +41,14 @@ impl Caller {
         self.claimed
             .set(node)
             .map_err(|_| Fault::new(FaultKind::Forbidden, "this connection has had its session: dial again"))
+    }
+
+    /// Returns once the connection has gone so long without a session, at its start or after its session.
+    pub(crate) async fn lacks_session_for(&self, time: Duration) {
+        let mut node = self.node.subscribe();
+        while tokio::time::timeout(time, node.wait_for(Option::is_some)).await.is_ok() {
+            drop(node.wait_for(Option::is_none).await);
+        }
     }
 }
 

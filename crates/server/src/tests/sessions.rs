@@ -121,3 +121,29 @@ async fn sessions_and_tunnels_arrive_over_tcp() {
     server.shutdown().await;
     assert!(server.next_tunnel().await.is_none() && node.calls.accept().await.is_none());
 }
+
+#[tokio::test]
+async fn a_connection_that_never_greets_is_closed() {
+    let (_dir, server) =
+        start(|config| config.limits.rpc_handshake_timeout = Some(Duration::from_millis(20))).await;
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let mut silent = tokio::net::TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
+    server.listen(listener, None);
+    tokio::time::timeout(PATIENCE, silent.read_to_end(&mut Vec::new())).await.unwrap().unwrap();
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_connection_may_lack_a_session_only_for_a_while() {
+    let (near, far) = tokio::io::duplex(64);
+    let ((connection, _), _) = tokio::try_join!(Connection::dialed(near), Connection::accepted(far)).unwrap();
+    let (caller, minute) = (crate::nodes::Caller::new(connection), Duration::from_secs(60));
+    let start = tokio::time::Instant::now();
+    caller.lacks_session_for(minute).await;
+    let session = async {
+        caller.node.send_replace(Some(NodeId::default()));
+        tokio::time::sleep(10 * minute).await;
+        caller.node.send_replace(None);
+    };
+    tokio::join!(caller.lacks_session_for(minute), session);
+    assert_eq!(start.elapsed(), 12 * minute);
+}

@@ -40,9 +40,7 @@ impl Login {
     pub(in crate::commands) async fn run(self, client: &Client) -> Exit {
         let AuthMethod { name, kind, .. } = choose(client.acl_list().await?, self.method.as_deref())?;
         let call = match (kind, self.login_token) {
-            (AuthKind::Jwt, Some(jwt)) if jwt == "-" => {
-                client.login(&name, &Secret(input::read_text("-")?.trim().into()))
-            }
+            (AuthKind::Jwt, Some(jwt)) if jwt == "-" => client.login(&name, &input::read_secret("-")?),
             (AuthKind::Jwt, Some(jwt)) => client.login(&name, &Secret(jwt)),
             (AuthKind::Oidc, None) => {
                 client.complete_oidc(&through_browser(client, &name, &self.oidc_callback_addr).await?)

@@ -9,7 +9,6 @@ mod token;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use yurta_client::{AclObject, Client};
-use yurta_model::Secret;
 
 pub(super) use self::login::Login;
 use crate::console::finish;
@@ -48,8 +47,8 @@ impl Command {
         let client = &session.client;
         match self {
             Self::Bootstrap { path, format } => {
-                let secret = path.as_deref().map(input::read_text).transpose()?.unwrap_or_default();
-                format.show(client.bootstrap_acl(&Secret(secret.trim().to_owned())), render::acl::token).await
+                let secret = path.as_deref().map(input::read_secret).transpose()?.unwrap_or_default();
+                format.show(client.bootstrap_acl(&secret), render::acl::token).await
             }
             Self::Policy(command) => command.run(client).await,
             Self::Token(command) => command.run(client).await,

@@ -126,7 +126,8 @@ impl Command {
 
 /// A whole variable, in the format that the file's name gives, or else in `format`, or else in JSON.
 fn from_file(file: &str, text: &str, format: Option<&str>, style: yurta_hcl::Style) -> Result<Variable> {
-    let is_hcl = file.ends_with(".hcl") || (!file.ends_with(".json") && format == Some("hcl"));
+    let name = file.to_ascii_lowercase();
+    let is_hcl = name.ends_with(".hcl") || (!name.ends_with(".json") && format == Some("hcl"));
     let whole = if is_hcl { spec::from_hcl(file, text, FILE, style)? } else { spec::from_json(file, text)? };
     typed(whole.into())
 }
@@ -324,6 +325,12 @@ mod tests {
         let output = Output { out: None, template: None };
         let put = Put { arguments, check_index: None, force: false, format: None, verbose: false, output };
         put.variable(|_| Ok(file.to_owned()), yurta_hcl::Style::Plain)
+    }
+
+    #[test]
+    fn a_files_extension_counts_in_any_letter_case() {
+        let read = |name, text| from_file(name, text, None, yurta_hcl::Style::Plain).unwrap().meta.path;
+        assert_eq!([read("A.HCL", "path = \"a\""), read("B.Json", r#"{"Path": "b"}"#)], ["a", "b"]);
     }
 
     #[test]

@@ -19,9 +19,14 @@ use crate::call::{Call, Reply};
 use crate::error::{ApiError, Result};
 
 pub(crate) async fn parse(call: Call) -> Reply {
-    let request: ParseRequest = call.body().await?;
     let api = Arc::clone(&call.api);
-    api.workers.for_input(move || call.json(&read_hcl(request)?)).await
+    let turn = api.throttle.turn_to_parse(crate::identity::client(&call.head)).await;
+    let work = move || {
+        // The turn goes with the work, which carries on if the caller hangs up.
+        let _turn = turn;
+        call.json(&read_hcl(crate::body::decode(&call.body)?)?)
+    };
+    api.workers.for_input(work).await
 }
 
 fn read_hcl(request: ParseRequest) -> Result<JobDraft> {

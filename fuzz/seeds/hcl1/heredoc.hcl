@@ -1,0 +1,9 @@
+client {
+  meta {
+    "a.b" = 0x10
+    text = <<-END
+      two
+      lines
+      END
+  }
+}
