@@ -2,6 +2,7 @@
 
 mod agent;
 mod bench;
+mod config;
 mod error;
 mod logging;
 mod signals;
@@ -35,6 +36,9 @@ enum Command {
     Up(up::Flags),
     /// Run a server, a node, or both
     Agent(Box<agent::Flags>),
+    /// Work with an agent's configuration
+    #[command(subcommand)]
+    Config(config::Command),
     /// Make certificates for a cluster
     #[command(subcommand)]
     Tls(tls::Command),
@@ -57,6 +61,7 @@ fn main() -> ExitCode {
     match yurta_cli::parse::<Arguments>(std::env::args_os()).map(|arguments| arguments.command) {
         Ok(Command::Up(flags)) => run(up::run(flags)),
         Ok(Command::Agent(flags)) => run(agent::run(*flags)),
+        Ok(Command::Config(command)) => config::run(command).map_or_else(fail, |()| ExitCode::SUCCESS),
         Ok(Command::Tls(command)) => tls::run(command).map_or_else(fail, |()| ExitCode::SUCCESS),
         Ok(Command::Completions(flags)) => flags.run(Arguments::command()),
         Ok(Command::Manual) => yurta_cli::print_manual(Arguments::command()),

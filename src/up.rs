@@ -24,7 +24,7 @@ pub(crate) async fn run(flags: Flags) -> Result<ExitCode, Error> {
     file.validate()?;
     let mut signals = Signals::catch()?;
     let mut config = configure(&file, flags.log_level)?;
-    let log = logging::start(&config);
+    let log = logging::start(&config)?;
     let agent = match Agent::start(config.clone(), log.clone()).await {
         Err(Error::Listen { .. }) => {
             config.endpoints.http.iter_mut().for_each(|address| address.set_port(0));

@@ -75,6 +75,9 @@ pub(crate) struct Flags {
     /// The interface whose addresses tasks get
     #[arg(long, value_name = "NAME")]
     network_interface: Option<String>,
+    /// Which address tasks get if that interface has both kinds
+    #[arg(long, value_name = "FAMILY", value_parser = ["ipv4", "ipv6"])]
+    preferred_address_family: Option<String>,
     /// Metadata of the node; may be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = pair)]
     meta: Vec<(String, String)>,
@@ -89,6 +92,8 @@ pub(crate) struct Flags {
     authoritative_region: Option<String>,
     #[command(flatten)]
     blocks: super::block_flags::BlockFlags,
+    #[command(flatten)]
+    pub(super) inert: super::inert_flags::InertFlags,
 }
 
 fn pair(text: &str) -> Result<(String, String), &'static str> {
@@ -121,6 +126,7 @@ impl Flags {
             node_class: self.node_class,
             node_pool: self.node_pool,
             network_interface: self.network_interface,
+            prefers_ipv6: self.preferred_address_family.map(|family| family == "ipv6"),
             meta: self.meta,
             acl_enabled: self.acl_enabled,
             blocks: self.blocks.0,

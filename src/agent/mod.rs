@@ -4,6 +4,7 @@ mod block_flags;
 mod consul;
 mod exposure;
 mod flags;
+mod inert_flags;
 mod listeners;
 mod running;
 mod systemd;
@@ -27,10 +28,12 @@ const EXPIRY_REMINDER: Duration = Duration::from_secs(24 * 3600);
 
 pub(crate) async fn run(flags: Flags) -> Result<ExitCode, Error> {
     let mut signals = Signals::catch()?;
+    let inert = flags.inert.0.clone();
     let (paths, overrides) = flags.into_settings();
     let Loaded { config, warnings } = yurta_config::load(&paths, overrides.clone())?;
-    let log = logging::start(&config);
+    let log = logging::start(&config)?;
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    inert.iter().for_each(|flag| tracing::warn!("the flag -{flag} has no effect in Yurta"));
     // Tasks would inherit the limit, and some programs break under a high one.
     if !config.client.enabled {
         crate::raise_file_limit();
@@ -60,7 +63,7 @@ pub(crate) async fn run(flags: Flags) -> Result<ExitCode, Error> {
     outcome
 }
 
-/// Reads the configuration again, and applies its `tls` block and what the revocation ledger uses.
+/// Reads the configuration again, and applies its `tls` block, its `log_level` and what the revocation ledger uses.
 fn reload(agent: &Agent, paths: &[PathBuf], overrides: Overrides) -> Result<(), Error> {
     let config = yurta_config::load(paths, overrides)?.config;
     let settings = config.tls.clone();
@@ -75,9 +78,10 @@ fn reload(agent: &Agent, paths: &[PathBuf], overrides: Overrides) -> Result<(), 
         None => {}
     }
     agent.server().inspect(|server| server.reload_issuers(&config));
+    logging::set_level(&config);
     tracing::info!(
-        "SIGHUP reloads only TLS and a server's means of revoking tokens: restart the agent to apply other settings, \
-         which leaves tasks running"
+        "SIGHUP reloads only TLS, `log_level` and a server's means of revoking tokens: restart the agent to apply \
+         other settings, which leaves tasks running"
     );
     Ok(())
 }

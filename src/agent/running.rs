@@ -55,6 +55,10 @@ impl Agent {
         } else {
             None
         };
+        if let Some(node) = &node {
+            let log = log.clone();
+            node.serve_log(move |query, channel| log.clone().serve(query, channel));
+        }
         discover(&mut consul, &config, server.as_ref(), node.as_ref(), &servers);
         let parts = yurta_http::Agent {
             config: Arc::clone(&config),

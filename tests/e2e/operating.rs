@@ -125,6 +125,22 @@ fn a_monitor_sees_lines_that_the_agent_does_not_write() {
 }
 
 #[test]
+fn a_monitor_follows_another_node_from_any_agent() {
+    let server = agent().server_only().start();
+    let [watched, other] = [(); 2].map(|()| agent().node_of(&server).start());
+    let id = watched.api.get("/v1/agent/self")["stats"]["client"]["node_id"].take();
+    let id = id.as_str().unwrap();
+    wait_for("the node", || server.api.try_get(&format!("/v1/client/stats?node_id={id}")));
+    for asked in [&server, &other] {
+        let monitor = background(asked, "monitor", &["monitor", "-log-level", "debug", "-node-id", id]);
+        wait_for("a request in the log", || {
+            watched.api.get("/v1/agent/servers");
+            monitor.output().contains("/v1/agent/servers").then_some(())
+        });
+    }
+}
+
+#[test]
 fn a_node_serves_its_metrics_without_its_server() {
     let mut server = agent().server_only().start();
     let telemetry = "telemetry {\npublish_allocation_metrics = true\npublish_node_metrics = true\n}";

@@ -8,6 +8,7 @@
 mod artifacts;
 mod browser;
 mod changes;
+mod compatibility;
 mod connect;
 mod consul;
 mod cores;
@@ -16,6 +17,7 @@ mod example;
 mod exec;
 mod faults;
 mod images;
+mod java;
 mod migrate;
 mod network;
 mod outside_templates;

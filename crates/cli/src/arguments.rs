@@ -9,7 +9,7 @@ use std::process::ExitCode;
 
 use clap::{Arg, Command, Parser};
 
-use crate::exit;
+use crate::{exit, missing};
 
 /// Parses a whole command line. If there is nothing to run, it prints help or the mistake and gives the exit code.
 pub fn parse<P: Parser>(arguments: impl IntoIterator<Item = OsString>) -> Result<P, ExitCode> {
@@ -21,9 +21,11 @@ pub fn parse<P: Parser>(arguments: impl IntoIterator<Item = OsString>) -> Result
         .skip(1)
         .find(|word| *word != "job" && *word != "pack")
         .is_some_and(|word| word == "plan");
-    let parsed = command.try_get_matches_from(arguments).and_then(|matches| P::from_arg_matches(&matches));
+    let parsed = command.try_get_matches_from(&arguments).and_then(|matches| P::from_arg_matches(&matches));
     parsed.map_err(|error| {
-        let text = single_dashes(&error.render().to_string());
+        let words: Vec<_> = arguments.iter().skip(1).filter_map(|word| word.to_str()).collect();
+        let lack = missing::explain(&words).filter(|_| error.use_stderr());
+        let text = lack.unwrap_or_else(|| single_dashes(&error.render().to_string()));
         // Nothing can be done about a closed stream here, and the exit code still tells.
         if error.use_stderr() {
             let _ = std::io::stderr().write_all(text.as_bytes());

@@ -15,6 +15,7 @@ mod input;
 mod job_file;
 mod lookup;
 mod manual;
+mod missing;
 mod monitor;
 mod regions;
 mod render;

@@ -123,9 +123,11 @@ mod tests {
 
     #[test]
     fn what_keeps_a_file_from_being_read_is_named() {
-        for (text, cause) in
-            [("\u{feff}\r\n", "p.json is empty"), ("{\n  // mine\n}", "no comments"), ("```json\n{}", "Markdown")]
-        {
+        for (text, cause) in [
+            ("\u{feff}\r\n", "p.json is empty"),
+            ("{\n  // mine\n}", "no comments"),
+            ("```json\n{}", "Markdown"),
+        ] {
             assert!(from_json("p.json", text).unwrap_err().to_string().contains(cause), "{text}");
         }
         assert!(from_hcl("p.hcl", "", KEYS, Style::Plain).unwrap_err().to_string().contains("is empty"));

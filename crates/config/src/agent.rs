@@ -37,6 +37,13 @@ section! {
         leave_on_terminate: bool = false,
         /// Whether a log line names the file and line that wrote it.
         log_include_location: bool = false,
+        /// As written. [`AgentConfig::log_path`] has the result.
+        log_file: Option<String> = None,
+        log_rotate_bytes: Option<u64> = None => unless_zero,
+        log_rotate_duration: Option<Duration> = Some(seconds(24 * 3600)) => unless_zero,
+        log_rotate_max_files: Option<usize> = None => unless_zero,
+        enable_syslog: bool = false,
+        syslog_facility: crate::Facility = crate::Facility::LOCAL0,
         /// Headers added to every reply of the HTTP API.
         http_api_response_headers: BTreeMap<String, String> = BTreeMap::new(),
         limits: Limits = Limits::default(),

@@ -70,6 +70,18 @@ fn agent(config: &AgentConfig, reader: &mut Reader) {
     }
     let is_signed = config.telemetry.prefix_filter.iter().all(|rule| rule.starts_with(['+', '-']));
     reader.require(is_signed, "telemetry.prefix_filter", "needs `+` or `-` before each prefix");
+    let sinks =
+        [("statsd", &config.telemetry.statsd_address), ("datadog", &config.telemetry.datadog_address)];
+    for (sink, address) in sinks {
+        let has_port =
+            |text: &String| text.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+        let key = format!("telemetry.{sink}_address");
+        reader.require(
+            address.iter().all(has_port),
+            &key,
+            "must be a host and a UDP port, like \"127.0.0.1:8125\"",
+        );
+    }
     let client_has_folders = !client.enabled || client.state_dir.is_some() && client.alloc_dir.is_some();
     let data_dir = Some(config.data_dir.clone()).filter(|folder| !folder.as_os_str().is_empty());
     let stored = config.dev_mode || data_dir.is_some() || !server.enabled && client_has_folders;

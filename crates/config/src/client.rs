@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use ipnet::IpNet;
+use yurta_hcl::{Mismatch, Value};
 
 use crate::artifact::ArtifactConfig;
 use crate::network;
@@ -29,6 +30,8 @@ section! {
         options: ClientOptions = ClientOptions::default(),
         /// The interface whose address tasks get. `None` is that of the default route.
         network_interface: Option<String> = None,
+        /// Whether tasks get an IPv6 address of an interface that has both kinds.
+        prefers_ipv6 as "preferred_address_family": bool = false => is_ipv6,
         /// In MHz, in place of what is detected.
         cpu_total_compute: Option<u64> = None => unless_zero,
         /// In place of what is detected.
@@ -71,6 +74,14 @@ section! {
     }
 }
 
+fn is_ipv6(family: &Value) -> Result<bool, Mismatch> {
+    match family.to_text()?.as_str() {
+        "ipv4" => Ok(false),
+        "ipv6" => Ok(true),
+        _ => Err(family.mismatch("\"ipv4\" or \"ipv6\"")),
+    }
+}
+
 impl ClientConfig {
     /// Every server to try, from `servers` and `server_join`, as `host:port`.
     pub fn server_addresses(&self) -> Vec<String> {
@@ -90,6 +101,11 @@ section! {
 }
 
 impl crate::reader::Setting for Option<DrainOnShutdown> {
+    #[cfg(test)]
+    fn keys(path: &str) -> Vec<String> {
+        DrainOnShutdown::keys(path)
+    }
+
     fn set(&mut self, item: crate::reader::Item<'_>, reader: &mut crate::reader::Reader) {
         self.get_or_insert_default().set(item, reader);
     }

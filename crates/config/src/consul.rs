@@ -189,6 +189,11 @@ impl ConsulClusters {
 }
 
 impl Setting for ConsulClusters {
+    #[cfg(test)]
+    fn keys(path: &str) -> Vec<String> {
+        ConsulConfig::keys(path)
+    }
+
     /// A block is laid over the earlier ones with the same `name`.
     fn set(&mut self, item: Item<'_>, reader: &mut Reader) {
         let Some(body) = reader.body(item) else { return };

@@ -2,12 +2,7 @@
 
 /// Each block, by its dotted path, and its inert keys. What lies inside such a key is not looked at.
 const KEYS: &[(&str, &str)] = &[
-    (
-        "",
-        "disable_anonymous_signature disable_update_check enable_debug enable_syslog keyring \
-         log_file log_rotate_bytes log_rotate_duration \
-         log_rotate_max_files plugin_dir sentinel syslog_facility",
-    ),
+    ("", "disable_anonymous_signature disable_update_check enable_debug keyring plugin_dir sentinel"),
     ("acl", "policy_ttl role_ttl token_ttl"),
     ("autopilot", "disable_upgrade_migration enable_custom_upgrades enable_redundancy_zones"),
     (
@@ -15,7 +10,7 @@ const KEYS: &[(&str, &str)] = &[
         "alloc_mounts_dir cgroup_parent client_max_port client_min_port common_plugin_dir \
          cpu_disable_dmidecode fingerprint gc_parallel_destroys gc_volumes_on_node_gc \
          host_volume_plugin_dir host_volumes_dir log_file network_speed no_host_uuid node_max_allocs \
-         nomad_service_discovery preferred_address_family",
+         nomad_service_discovery",
     ),
     (
         "client.artifact",
@@ -35,6 +30,7 @@ const KEYS: &[(&str, &str)] = &[
          oom_score_adj tls windows_allow_insecure_container_admin",
     ),
     ("plugin.exec", "args"),
+    ("plugin.java", "args"),
     ("plugin.raw_exec", "args"),
     ("plugin.raw_exec.config", "no_cgroups"),
     ("reporting", "address disable_product_usage_reporting export_interval license snapshot_retention_time"),
@@ -61,9 +57,9 @@ const KEYS: &[(&str, &str)] = &[
          circonus_broker_id circonus_broker_select_tag circonus_check_display_name \
          circonus_check_force_metric_activation circonus_check_id circonus_check_instance_id \
          circonus_check_search_tag circonus_check_tags circonus_submission_interval circonus_submission_url \
-         collection_interval datadog_address datadog_tags disable_allocation_hook_metrics \
+         disable_allocation_hook_metrics \
          disable_quota_utilization_metrics disable_rpc_rate_metrics_labels in_memory_collection_interval \
-         in_memory_retention_period include_alloc_metadata_in_metrics statsd_address statsite_address",
+         in_memory_retention_period include_alloc_metadata_in_metrics statsite_address",
     ),
     ("tls", "tls_prefer_server_cipher_suites"),
     ("vault", "allow_unauthenticated task_token_ttl token"),
@@ -88,4 +84,11 @@ pub(crate) fn children<'a>(block: &str) -> impl Iterator<Item = &'a str> {
 
 fn keys<'a>(block: &str) -> impl Iterator<Item = &'a str> {
     KEYS.iter().filter(move |(path, _)| *path == block).flat_map(|(_, keys)| keys.split_whitespace())
+}
+
+/// The dotted path of every inert key.
+#[cfg(test)]
+pub(crate) fn paths() -> impl Iterator<Item = String> {
+    let path = |block, key| format!("{block}.{key}").trim_start_matches('.').to_owned();
+    KEYS.iter().flat_map(move |(block, _)| keys(block).map(move |key| path(block, key)))
 }

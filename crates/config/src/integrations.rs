@@ -17,6 +17,11 @@ section! {
 }
 
 impl Setting for Option<IdentityConfig> {
+    #[cfg(test)]
+    fn keys(path: &str) -> Vec<String> {
+        IdentityConfig::keys(path)
+    }
+
     fn set(&mut self, item: Item<'_>, reader: &mut Reader) {
         if let Some(body) = reader.body(item) {
             reader.section(self.get_or_insert_default(), body);

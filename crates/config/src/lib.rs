@@ -15,6 +15,7 @@ mod inert;
 mod integrations;
 mod legacy;
 mod load;
+mod logs;
 mod machine;
 mod network;
 mod overrides;
@@ -41,6 +42,7 @@ pub use cluster::{Autopilot, ServerJoin, join_address, rpc_address};
 pub use consul::{ConsulClusters, ConsulConfig, Sensitive};
 pub use integrations::IdentityConfig;
 pub use load::{ConfigError, Loaded, load, load_offline};
+pub use logs::{Facility, Rotation};
 pub use overrides::Overrides;
 pub use plugins::{
     DanglingContainers, DockerAuth, DockerConfig, DockerGc, DockerLogging, DockerVolumes, ExecConfig,

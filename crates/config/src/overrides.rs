@@ -42,6 +42,8 @@ pub struct Overrides {
     pub node_class: Option<String>,
     pub node_pool: Option<String>,
     pub network_interface: Option<String>,
+    /// `-preferred-address-family`.
+    pub prefers_ipv6: Option<bool>,
     pub meta: Vec<(String, String)>,
     pub acl_enabled: bool,
     pub acl_replication_token: Option<crate::Sensitive>,
@@ -89,6 +91,7 @@ impl Overrides {
             client.node_class = self.node_class;
             client.node_pool = self.node_pool;
             client.network_interface = self.network_interface.map(Some);
+            client.prefers_ipv6 = self.prefers_ipv6;
             acl.enabled = on(self.acl_enabled);
             acl.replication_token = self.acl_replication_token.map(Some);
             server.authoritative_region = self.authoritative_region;

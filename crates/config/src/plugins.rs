@@ -18,18 +18,27 @@ const USUAL_CAPS: &str = "audit_write chown dac_override fowner fsetid kill mkno
 pub struct Plugins {
     pub docker: DockerConfig,
     pub exec: ExecConfig,
+    pub java: ExecConfig,
     pub raw_exec: RawExecConfig,
 }
 
 impl Setting for Plugins {
+    #[cfg(test)]
+    fn keys(path: &str) -> Vec<String> {
+        let at = |name| format!("{path}.{name}.config");
+        let isolating = ["exec", "java"].map(|name| ExecConfig::keys(&at(name))).concat();
+        [DockerConfig::keys(&at("docker")), isolating, RawExecConfig::keys(&at("raw_exec"))].concat()
+    }
+
     fn set(&mut self, item: Item<'_>, reader: &mut Reader) {
         for (name, span, body) in reader.labelled(item) {
             reader.within(name, |reader| match name {
                 "docker" => configure(&mut self.docker, body, reader),
                 "exec" => configure(&mut self.exec, body, reader),
+                "java" => configure(&mut self.java, body, reader),
                 "raw_exec" => configure(&mut self.raw_exec, body, reader),
                 _ => {
-                    let hint = suggest(name, ["docker", "exec", "raw_exec"])
+                    let hint = suggest(name, ["docker", "exec", "java", "raw_exec"])
                         .map(|meant| format!("; did you mean `{meant}`?"));
                     let message = format!("Yurta has no plugin `{name}`, so its block has no effect");
                     reader
@@ -84,7 +93,7 @@ impl Scalar for NamespaceMode {
 }
 
 section! {
-    /// The settings of the `exec` driver.
+    /// The settings of the `exec` driver, or of `java`.
     pub struct ExecConfig {
         default_pid_mode: NamespaceMode = NamespaceMode::Private,
         default_ipc_mode: NamespaceMode = NamespaceMode::Private,

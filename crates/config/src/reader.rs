@@ -37,6 +37,12 @@ impl<'a> Item<'a> {
 /// Something that a key can set.
 pub(crate) trait Setting {
     fn set(&mut self, item: Item<'_>, reader: &mut Reader);
+
+    /// The dotted paths of the keys that it holds if it is at `path`.
+    #[cfg(test)]
+    fn keys(path: &str) -> Vec<String> {
+        vec![path.to_owned()]
+    }
 }
 
 /// A block with a fixed set of keys.
@@ -90,10 +96,20 @@ macro_rules! section {
                     reader.section(self, body);
                 }
             }
+
+            #[cfg(test)]
+            fn keys(path: &str) -> Vec<String> {
+                let at = |key: &str| format!("{path}.{key}").trim_start_matches('.').to_owned();
+                [$($crate::reader::section!(
+                    @keys $type, at($crate::reader::section!(@key $field $($key)?)) $(, $parse)?
+                )),*].concat()
+            }
         }
     };
     (@key $field:ident) => { stringify!($field) };
     (@key $field:ident $key:literal) => { $key };
+    (@keys $type:ty, $path:expr) => { <$type as $crate::reader::Setting>::keys(&$path) };
+    (@keys $type:ty, $path:expr, $parse:expr) => { vec![$path] };
     (@set $place:expr, $item:ident, $reader:ident) => { $crate::reader::Setting::set(&mut $place, $item, $reader) };
     (@set $place:expr, $item:ident, $reader:ident, $parse:expr) => { $reader.assign(&mut $place, $item, $parse) };
 }
@@ -266,7 +282,12 @@ impl Setting for BTreeMap<String, String> {
     }
 }
 
-impl<S: Section> Setting for BTreeMap<String, S> {
+impl<S: Section + Setting> Setting for BTreeMap<String, S> {
+    #[cfg(test)]
+    fn keys(path: &str) -> Vec<String> {
+        S::keys(path)
+    }
+
     /// A later block replaces an earlier one of the same name.
     fn set(&mut self, item: Item<'_>, reader: &mut Reader) {
         for (name, span, body) in reader.labelled(item) {

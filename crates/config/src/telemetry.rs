@@ -1,10 +1,13 @@
 //! The `telemetry` block.
 
+use std::time::Duration;
+
 use crate::reader::section;
+use crate::scalar::{interval, seconds};
 use crate::{AgentConfig, machine};
 
 section! {
-    /// Which metrics the agent serves.
+    /// Which metrics the agent serves, and where it pushes them.
     pub struct Telemetry {
         prometheus_metrics: bool = false,
         publish_allocation_metrics: bool = false,
@@ -16,6 +19,12 @@ section! {
         filter_default: bool = true,
         /// Prefixes of names, each after `+` to serve or `-` to leave out.
         prefix_filter: Vec<String> = Vec::new(),
+        statsd_address: Option<String> = None,
+        datadog_address: Option<String> = None,
+        /// Added to all that goes to `datadog_address`, each as `name:value`.
+        datadog_tags: Vec<String> = Vec::new(),
+        /// How often metrics are pushed.
+        collection_interval: Duration = seconds(1) => interval,
     }
 }
 

@@ -270,3 +270,19 @@ fn more_than_one_scheduler_is_warned_of() {
     assert_eq!([warnings(0), warnings(1)], ["", ""]);
     assert!(warnings(4).starts_with("1.hcl:1") && warnings(4).contains("counts as 1"), "{}", warnings(4));
 }
+
+#[test]
+fn the_compatibility_page_lists_every_key() {
+    use yurta_testkit::compatibility::{PRESENT, Status, Table};
+    let page = Table::read("Configuration", ".");
+    page.assert_lists(PRESENT, <AgentConfig as crate::reader::Setting>::keys(""));
+    page.assert_lists(&[Status::Missing], crate::inert::paths());
+}
+
+#[test]
+fn the_places_that_logs_and_metrics_go_to_are_checked() {
+    let config = over_base(&["log_file = \"/var/log/\"\nsyslog_facility = \"local3\""]).config;
+    assert_eq!((config.log_path(), config.syslog_facility.0), (Some("/var/log/nomad.log".into()), 19));
+    assert_refused(&[BASE, r#"syslog_facility = "LOCAL8""#], "a facility such as");
+    assert_refused(&[BASE, r#"telemetry { statsd_address = "stats" }"#], "a host and a UDP port");
+}

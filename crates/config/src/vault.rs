@@ -73,6 +73,11 @@ impl Vaults {
 }
 
 impl Setting for Vaults {
+    #[cfg(test)]
+    fn keys(path: &str) -> Vec<String> {
+        VaultConfig::keys(path)
+    }
+
     fn set(&mut self, item: Item<'_>, reader: &mut Reader) {
         let Some(body) = reader.body(item) else { return };
         let named = body.attributes.iter().rfind(|attribute| attribute.name == "name");

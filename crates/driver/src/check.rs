@@ -1,17 +1,24 @@
 //! Finds the mistakes in a job's `config` blocks before any node has to fail a task over them.
 
-use yurta_job::{Job, Task};
+use yurta_job::{DRIVERS, Job, Task};
 
+use crate::exec::java;
 use crate::{docker, exec, raw_exec};
 
 /// One sentence for each mistake that would keep a task of `job` from starting on any node.
 ///
-/// Values that a node has yet to interpolate, and drivers that Yurta lacks, are not judged.
+/// Values that a node has yet to interpolate are not judged.
 pub fn config_mistakes(job: &Job) -> Vec<String> {
     let mut sentences = Vec::new();
     for group in &job.task_groups {
         for task in &group.tasks {
             let place = format!("group {:?}, task {:?}", group.name, task.name);
+            if !DRIVERS.contains(&task.driver.as_str()) {
+                let (driver, known) = (&task.driver, DRIVERS.join(", "));
+                sentences.push(format!(
+                    "{place} will not be placed: Yurta has no driver {driver:?}, only {known}"
+                ));
+            }
             let say = |mistake| format!("{place} will fail to start: in its `config`, {mistake}");
             sentences.extend(of_task(task).into_iter().map(say));
         }
@@ -24,6 +31,7 @@ fn of_task(task: &Task) -> Vec<String> {
     match task.driver.as_str() {
         docker::NAME => docker::config_mistakes(&config),
         exec::NAME => exec::config_mistakes(&config),
+        java::NAME => java::config_mistakes(&config),
         raw_exec::NAME => raw_exec::config_mistakes(&config),
         _ => Vec::new(),
     }
@@ -60,6 +68,5 @@ mod tests {
     fn what_only_a_node_can_know_is_not_judged() {
         assert!(mistakes("docker", json!({"image": "${meta.image}", "tty": "${meta.tty}"})).is_empty());
         assert!(mistakes("exec", json!({"command": "x", "work_dir": "${NOMAD_TASK_DIR}"})).is_empty());
-        assert!(mistakes("podman", json!({"anything": 1})).is_empty());
     }
 }

@@ -8,6 +8,7 @@ use yurta_model::NodeId;
 
 use crate::Driver;
 use crate::docker::{self, DockerDriver};
+use crate::exec::java::{self, Java};
 use crate::exec::{self, Exec};
 use crate::raw_exec::{self, RawExec};
 
@@ -49,6 +50,10 @@ impl Drivers {
         if config.client.options.allows_driver(exec::NAME) {
             let driver = Exec::new(config.plugins.exec.clone(), config.client.chroot_env.clone(), &node);
             drivers.by_name.insert(exec::NAME, Arc::new(driver));
+        }
+        if config.client.options.allows_driver(java::NAME) {
+            let sandbox = Exec::new(config.plugins.java.clone(), config.client.chroot_env.clone(), &node);
+            drivers.by_name.insert(java::NAME, Arc::new(Java::new(sandbox)));
         }
         if config.client.options.allows_driver(docker::NAME) {
             drivers

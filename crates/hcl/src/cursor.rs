@@ -34,6 +34,11 @@ impl<'a> Cursor<'a> {
         Self { text, file, at: 0, depth: 0, terms: 0 }
     }
 
+    /// Goes on in another text, and keeps its counts.
+    pub(crate) fn resume(&mut self, text: &'a str, at: usize) {
+        (self.text, self.at) = (text, at);
+    }
+
     pub(crate) fn rest(&self) -> &'a str {
         self.text.get(self.at..).unwrap_or_default()
     }

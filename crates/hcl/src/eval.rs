@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 
 pub use self::declarations::{Declaration, Given, Setting, evaluate_declarations, read_settings};
 use crate::limits::{Budget, Limit};
-use crate::syntax::{self, Expr};
+use crate::syntax::{self, Expr, Outline};
 use crate::{Body, Diagnostic, Diagnostics, FileId, Host, Mismatch, Sources, Span, Value};
 
 /// What the user supplies beside the file, in rising order of precedence.
@@ -40,7 +40,35 @@ pub fn evaluate(
     host: &dyn Host,
     diagnostics: &mut Diagnostics,
 ) -> Option<Body> {
-    let mut tree = syntax::parse_file(sources.text(file), file, diagnostics)?;
+    let tree = syntax::parse_file(sources.text(file), file, diagnostics)?;
+    evaluate_tree(tree, sources, inputs, host, diagnostics)
+}
+
+/// As [`evaluate`], for a file that may also be in HCL's JSON syntax.
+pub fn evaluate_either_syntax(
+    sources: &Sources,
+    file: FileId,
+    outline: &Outline,
+    inputs: &Inputs,
+    host: &dyn Host,
+    diagnostics: &mut Diagnostics,
+) -> Option<Body> {
+    let text = sources.text(file);
+    if !crate::hcl1::is_json(text) {
+        return evaluate(sources, file, inputs, host, diagnostics);
+    }
+    let parsed = syntax::parse_json(text, file, outline, diagnostics);
+    let (tree, unescaped) = parsed.map_err(|error| diagnostics.push(*error)).ok()?;
+    evaluate_tree(tree, &sources.with_text(file, unescaped), inputs, host, diagnostics)
+}
+
+fn evaluate_tree(
+    mut tree: syntax::Body,
+    sources: &Sources,
+    inputs: &Inputs,
+    host: &dyn Host,
+    diagnostics: &mut Diagnostics,
+) -> Option<Body> {
     let variables: Vec<_> =
         tree.blocks.extract_if(.., |block| matches!(&*block.kind.text, "variable" | "variables")).collect();
     let locals: Vec<_> = tree.blocks.extract_if(.., |block| block.kind.text == "locals").collect();

@@ -25,12 +25,16 @@ mod value;
 
 pub use body::{Attribute, Block, Body, Label};
 pub use diagnostic::{Diagnostic, Diagnostics, Severity, suggest};
-pub use eval::{Declaration, Given, Inputs, Setting, evaluate, evaluate_declarations, read_settings};
+pub use eval::{
+    Declaration, Given, Inputs, Setting, evaluate, evaluate_declarations, evaluate_either_syntax,
+    read_settings,
+};
 pub use format::{format, has_job_block};
 pub use hcl1::read_hcl1;
 pub use host::{Host, Sandbox};
 pub use number::Number;
 pub use render::Style;
 pub use source::{FileId, Position, Sources, Span};
+pub use syntax::Outline;
 pub use text::{NotText, decode_text};
 pub use value::{Mismatch, Value};

@@ -67,6 +67,15 @@ impl Sources {
         FileId(self.files.len() - 1)
     }
 
+    /// A copy in which `file` has another text.
+    pub(crate) fn with_text(&self, file: FileId, text: String) -> Self {
+        let mut copy = self.clone();
+        if let Some(file) = copy.files.get_mut(file.0) {
+            file.text = text;
+        }
+        copy
+    }
+
     /// The name that `file` was added under.
     pub fn name(&self, file: FileId) -> &str {
         self.files.get(file.0).map_or("", |file| &file.name)

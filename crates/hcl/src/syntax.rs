@@ -4,9 +4,12 @@
 //! the parser counts, and whatever walks it may recurse.
 
 mod expression;
+mod json;
 mod structure;
 mod template;
 
+pub use self::json::Outline;
+pub(crate) use self::json::parse_json;
 use crate::cursor::{Cursor, Parsed};
 use crate::{Diagnostics, FileId, Label, Span, Value};
 
@@ -163,6 +166,17 @@ impl<'a> Parser<'a> {
         self.skip()?;
         self.cursor.expect(token)
     }
+
+    /// Reads the rest of the text as one expression.
+    fn lone_expression(&mut self) -> Parsed<Expr> {
+        self.multiline = true;
+        let expression = self.expression()?;
+        self.skip()?;
+        match self.cursor.peek() {
+            None => Ok(expression),
+            Some(_) => Err(self.cursor.unexpected("the end of the value").into()),
+        }
+    }
 }
 
 /// Parses a whole file. Gives `None` after reporting an error that it cannot read past.
@@ -179,13 +193,5 @@ pub(crate) fn parse_settings(text: &str, file: FileId, diagnostics: &mut Diagnos
 
 /// Parses a text that is one expression and belongs to no file.
 pub(crate) fn parse_expression(text: &str) -> Parsed<Expr> {
-    let mut unused = Diagnostics::new();
-    let mut parser = Parser::new(text, FileId::default(), &mut unused);
-    parser.multiline = true;
-    let expression = parser.expression()?;
-    parser.skip()?;
-    match parser.cursor.peek() {
-        None => Ok(expression),
-        Some(_) => Err(parser.cursor.unexpected("the end of the value").into()),
-    }
+    Parser::new(text, FileId::default(), &mut Diagnostics::new()).lone_expression()
 }

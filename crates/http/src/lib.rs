@@ -16,6 +16,7 @@ mod forward;
 mod identity;
 mod listen;
 mod log_feed;
+mod log_file;
 mod paging;
 mod query;
 mod regions;
@@ -30,7 +31,7 @@ mod workers;
 use std::sync::Arc;
 
 use axum::http::{HeaderMap, HeaderName, HeaderValue};
-use futures::future::{BoxFuture, OptionFuture, join, join_all};
+use futures::future::{BoxFuture, OptionFuture, join_all, join3};
 use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -47,6 +48,7 @@ use crate::audit::AuditLog;
 use crate::clients::Clients;
 use crate::listen::Acceptor;
 pub use crate::log_feed::{LineFormat, LogFeed};
+pub use crate::log_file::LogFile;
 use crate::routes::acl::one_time::OneTimeSecrets;
 use crate::throttle::Throttle;
 use crate::workers::Workers;
@@ -107,7 +109,7 @@ pub async fn serve(
     let public = Acceptor { router: front(acceptor.router.clone()), ..acceptor.clone() };
     let listening = join_all(listeners.into_iter().map(|listener| public.listen(listener)));
     let tunnels = OptionFuture::from(api.agent.server.as_ref().map(|server| acceptor.serve_tunnels(server)));
-    shutdown.run_until_cancelled(join(listening, tunnels)).await;
+    shutdown.run_until_cancelled(join3(listening, tunnels, routes::metrics::push::run(&api))).await;
     acceptor.tasks.close();
     acceptor.tasks.wait().await;
 }

@@ -7,8 +7,10 @@ use bytes::Bytes;
 use tokio::sync::mpsc;
 use tracing::Level;
 use tracing::level_filters::LevelFilter;
+use yurta_rpc::{Channel, Fault, FaultKind, LogQuery, Reply};
 
 const MAX_WATCHERS: usize = 32;
+pub(crate) const CROWDED: &str = "too many callers watch this agent's log: end one";
 /// Lines that one watcher may fall behind by. Later ones are dropped, so that logging never waits.
 const MAX_WAITING_LINES: usize = 512;
 
@@ -47,6 +49,19 @@ impl LogFeed {
             if level <= watcher.level && watcher.lines.try_send(line.clone()).is_err() {
                 watcher.dropped.fetch_add(1, Ordering::Relaxed);
             }
+        }
+    }
+
+    /// Sends lines to a server that has asked for them, until it closes the channel.
+    pub async fn serve(self, LogQuery { level, json, located }: LogQuery, channel: Channel) {
+        let (mut reader, mut writer) = channel.split();
+        let watch = self.watch(LineFormat { json, located }, level.parse().unwrap_or(LevelFilter::INFO));
+        let verdict: Reply<()> =
+            watch.as_ref().map(drop).ok_or_else(|| Fault::new(FaultKind::Unavailable, CROWDED));
+        let (Ok(()), Some(mut watch)) = (writer.send(&verdict).await, watch) else { return };
+        tokio::select! {
+            _ = reader.receive::<()>() => {}
+            () = async { while writer.send(&watch.next().await).await.is_ok() {} } => {}
         }
     }
 

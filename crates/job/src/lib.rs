@@ -35,7 +35,7 @@ pub use path::Path;
 pub use problem::{Findings, Problem, Rejected, warnings_text};
 pub use resolve::{Admitted, Context, admit, canonicalize, resolve};
 pub use schema::Misfit;
-pub use unsupported::{Unsupported, unsupported};
+pub use unsupported::{DRIVERS, Unsupported, unsupported};
 pub use validate::validate;
 
 /// The most blocks that one job may have.

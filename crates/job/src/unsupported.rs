@@ -4,6 +4,9 @@ use std::fmt;
 
 use crate::{Job, Network, NumaAffinity, Task, TaskGroup, Volume, VolumeKind};
 
+/// The task drivers that Yurta has.
+pub const DRIVERS: [&str; 4] = ["docker", "exec", "java", "raw_exec"];
+
 /// A use of a feature that Yurta cannot run. It displays as a warning.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Unsupported {
@@ -133,4 +136,9 @@ pub fn unsupported(job: &Job) -> Vec<Unsupported> {
         }
     }
     uses
+}
+
+#[cfg(test)]
+pub(crate) fn features() -> impl Iterator<Item = (&'static str, bool)> {
+    FEATURES.iter().map(|(feature, outcome, _)| (*feature, *outcome == Blocks))
 }

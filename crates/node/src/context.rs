@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
+use futures::future::BoxFuture;
 use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use yurta_config::ClientConfig;
 use yurta_driver::Drivers;
-use yurta_rpc::Connection;
+use yurta_rpc::{Channel, Connection, LogQuery};
 
 use crate::os::machine::CpuTimes;
 use crate::outbox::Outbox;
@@ -49,8 +50,12 @@ pub(crate) struct Context {
     /// The previous reading of the processor, which host statistics are measured from.
     pub(crate) cpu_times: Mutex<Vec<CpuTimes>>,
     pub(crate) watches: crate::templates::Watches,
+    /// Answers a server that asks for the agent's log, which the node does not own.
+    pub(crate) log: OnceLock<LogServer>,
     pub(crate) workers: Workers,
 }
+
+pub(crate) type LogServer = Box<dyn Fn(LogQuery, Channel) -> BoxFuture<'static, ()> + Send + Sync>;
 
 /// The node's background work. Ending it is no different from a crash, which every step is made to survive.
 #[derive(Default)]

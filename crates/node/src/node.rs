@@ -9,7 +9,7 @@ use tokio::time::timeout;
 use yurta_config::AgentConfig;
 use yurta_driver::{Drivers, NodeFacts};
 use yurta_model::NodeId;
-use yurta_rpc::{Connection, Dial};
+use yurta_rpc::{Channel, Connection, Dial, LogQuery};
 
 use crate::allocations::Allocations;
 use crate::context::{Context, Host};
@@ -85,6 +85,7 @@ impl Node {
             taken_cores: Default::default(),
             cpu_times: machine::cpu_times().into(),
             watches: Default::default(),
+            log: Default::default(),
             workers: Default::default(),
         });
         let searches = fingerprint::consul::Search::begin(&context, config.state_dir()).await;
@@ -112,6 +113,17 @@ impl Node {
     /// The connection to a server, whenever the node is registered with one.
     pub fn connection(&self) -> watch::Receiver<Option<Connection>> {
         self.allocations.context.connection.subscribe()
+    }
+
+    /// Has `serve` answer each server that asks for the agent's log. Only the first call counts.
+    pub fn serve_log<F: Future<Output = ()> + Send + 'static>(
+        &self,
+        serve: impl Fn(LogQuery, Channel) -> F + Send + Sync + 'static,
+    ) {
+        self.allocations
+            .context
+            .log
+            .get_or_init(|| Box::new(move |query, channel| Box::pin(serve(query, channel))));
     }
 
     /// A handle that measures the node.

@@ -43,6 +43,8 @@ pub enum NodeCall {
     Collect,
     /// Changes the node's metadata, or with no keys only reads it. Answered by one `Reply<NodeMeta>`.
     Meta(yurta_model::api::MetaChanges),
+    /// Follows the log of the node's agent. Answered by one `Reply<()>`, and then by `Bytes` of whole lines.
+    Log(LogQuery),
     /// A call about one allocation.
     Alloc(AllocId, AllocCall),
 }
@@ -85,4 +87,14 @@ pub struct ReadRange {
     pub limit: Option<u64>,
     /// Wait for more at the end of the file.
     pub follow: bool,
+}
+
+/// Which lines of an agent's log are wanted, and in what form.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LogQuery {
+    /// The name of the lowest level.
+    pub level: String,
+    pub json: bool,
+    /// Whether a line names the file and line that wrote it.
+    pub located: bool,
 }

@@ -4,6 +4,7 @@ use std::borrow::Borrow;
 use std::ops::RangeBounds;
 use std::sync::Arc;
 
+use imbl::ordmap::DiffItem;
 use imbl::{OrdMap, OrdSet};
 use serde::{Deserialize, Serialize};
 use yurta_model::Index;
@@ -62,6 +63,18 @@ impl<K: Ord + Clone, V> Table<K, V> {
     /// Whether there are no rows.
     pub fn is_empty(&self) -> bool {
         self.rows.is_empty()
+    }
+
+    /// The rows that differ from those of an `earlier` copy, each with whether it has been removed. What the two
+    /// still share is not looked at.
+    pub fn changes_since<'a>(&'a self, earlier: &'a Self) -> impl Iterator<Item = (&'a Arc<V>, bool)>
+    where
+        V: PartialEq,
+    {
+        earlier.rows.diff(&self.rows).map(|change| match change {
+            DiffItem::Add(_, row) | DiffItem::Update { new: (_, row), .. } => (row, false),
+            DiffItem::Remove(_, row) => (row, true),
+        })
     }
 
     pub(crate) fn put(&mut self, key: K, row: Arc<V>, index: Index) -> Option<Arc<V>> {

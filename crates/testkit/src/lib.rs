@@ -5,6 +5,7 @@
 mod agent;
 mod authority;
 mod cluster;
+pub mod compatibility;
 pub mod consul;
 mod fake_vault;
 mod jobs;

@@ -119,12 +119,23 @@ impl Operator {
 pub(super) enum System {
     /// Collect finished jobs, evaluations, allocations and deployments, and nodes that are down
     Gc,
+    /// Make what is derived agree with its source
+    #[command(subcommand)]
+    Reconcile(Reconcile),
+}
+
+#[derive(Debug, clap::Subcommand)]
+pub(super) enum Reconcile {
+    /// Count every job's allocations again; Yurta's counts are always exact
+    Summaries,
 }
 
 impl System {
     pub(super) async fn run(self, client: &Client) -> Exit {
-        let Self::Gc = self;
-        client.collect_garbage().await?;
+        match self {
+            Self::Gc => client.collect_garbage().await?,
+            Self::Reconcile(Reconcile::Summaries) => client.reconcile_summaries().await?,
+        };
         Ok(exit::SUCCESS)
     }
 }

@@ -85,6 +85,8 @@ enum Tree {
     Plan(Leaf<job::Plan>),
     /// Short for `job stop`
     Stop(Leaf<job::Stop>),
+    /// Short for `job start`
+    Start(Leaf<job::Start>),
     /// Short for `job validate`
     Validate(Leaf<job::Validate>),
     /// Short for `job inspect`
@@ -138,6 +140,7 @@ impl Command {
             Tree::Run(Leaf { args, general }) => args.run(&general.session()?).await,
             Tree::Plan(Leaf { args, general }) => args.run(&general.session()?).await,
             Tree::Stop(Leaf { args, general }) => args.run(&general.session()?.client).await,
+            Tree::Start(Leaf { args, general }) => args.run(&general.session()?.client).await,
             Tree::Validate(Leaf { args, general }) => args.run(&general.session()?).await,
             Tree::Inspect(Leaf { args, general }) => args.run(&general.session()?.client).await,
             Tree::Init(Leaf { args, general }) => args.run(&general.session()?.client).await,

@@ -82,4 +82,9 @@ impl Client {
     pub fn collect_garbage(&self) -> Call<IgnoredAny> {
         self.call(Method::PUT, &["system", "gc"])
     }
+
+    /// Has every job's summary agree with its allocations.
+    pub fn reconcile_summaries(&self) -> Call<IgnoredAny> {
+        self.call(Method::PUT, &["system", "reconcile", "summaries"])
+    }
 }

@@ -30,9 +30,14 @@ impl TaskConfig {
     }
 
     pub(super) fn read(block: &mut Block<'_>) -> Self {
+        Self::running(block.required("command"), block.get("args"), block)
+    }
+
+    /// Reads the keys that say how a command is isolated.
+    pub(super) fn running(command: String, args: Vec<String>, block: &mut Block<'_>) -> Self {
         Self {
-            command: block.required("command"),
-            args: block.get("args"),
+            command,
+            args,
             work_dir: block.absolute_path("work_dir"),
             pid_mode: mode(block, "pid_mode"),
             ipc_mode: mode(block, "ipc_mode"),
@@ -45,6 +50,7 @@ impl TaskConfig {
     /// `available` is what the agent has.
     pub(super) fn privileges(
         &self,
+        driver: &str,
         allowed: &[String],
         is_root: bool,
         available: u64,
@@ -53,7 +59,7 @@ impl TaskConfig {
             |names: &BTreeSet<String>| names.iter().filter_map(|name| privileges::bit(name)).sum::<u64>();
         let mut asked = capabilities::plain(&self.cap_add);
         let bound = available
-            & match capabilities::grant(super::NAME, &self.cap_add, &self.cap_drop, allowed)? {
+            & match capabilities::grant(driver, &self.cap_add, &self.cap_drop, allowed)? {
                 Grant::Only(names) => bits(&names),
                 Grant::AllBut(names) => !bits(&names),
             };
@@ -103,7 +109,7 @@ mod tests {
         task["command"] = json!("x");
         let all_but_syslog = (1 << 34) - 1;
         TaskConfig::decode(task.as_object().unwrap())
-            .and_then(|task| task.privileges(allowed, is_root, all_but_syslog))
+            .and_then(|task| task.privileges("exec", allowed, is_root, all_but_syslog))
             .map(|Privileges { bound, held }| (bound, held))
             .map_err(|error| error.to_string())
     }

@@ -1,6 +1,7 @@
 //! The `exec` driver: a program under a supervisor, with its own root, namespaces and limits.
 
 mod config;
+pub(crate) mod java;
 mod layout;
 
 use std::collections::BTreeMap;
@@ -35,6 +36,8 @@ pub(crate) fn config_mistakes(config: &serde_json::Map<String, serde_json::Value
 
 #[derive(Clone)]
 pub(crate) struct Exec {
+    /// That of the driver which the sandbox serves.
+    name: &'static str,
     config: ExecConfig,
     chroot_env: BTreeMap<String, String>,
     /// Or the sentence that says why no task can be isolated here.
@@ -44,18 +47,23 @@ pub(crate) struct Exec {
 
 impl Exec {
     pub(crate) fn new(config: ExecConfig, chroot_env: BTreeMap<String, String>, node: &NodeFacts) -> Self {
-        Self { config, chroot_env, cgroups: probe(), core_mhz: node.core_mhz() }
+        Self { name: NAME, config, chroot_env, cgroups: probe(), core_mhz: node.core_mhz() }
+    }
+
+    async fn run(&self, launch: &TaskLaunch, task: TaskConfig) -> Result<Arc<dyn RunningTask>, DriverError> {
+        let (driver, wanted) = (self.clone(), launch.clone());
+        let plan = blocking(move || driver.plan(&wanted, task)).await??;
+        Ok(Arc::new(SupervisedTask::start(&launch.id, plan, self.core_mhz).await?))
     }
 
     /// Reads the file system and the machine's accounts, so it may block.
-    fn plan(&self, launch: &TaskLaunch) -> Result<Plan, DriverError> {
+    fn plan(&self, launch: &TaskLaunch, task: TaskConfig) -> Result<Plan, DriverError> {
         let version = self.cgroups.map_err(|reason| DriverError::Invalid(reason.into()))?;
-        let task = TaskConfig::decode(&launch.config)?;
         let account =
             host_user::find(launch.user.as_deref().filter(|user| !user.is_empty()).unwrap_or(DEFAULT_USER))?;
         host_user::check_allowed(&account, &self.config.denied_host_uids, &self.config.denied_host_gids)?;
         let privileges =
-            task.privileges(&self.config.allow_caps, account.uid == 0, privileges::available())?;
+            task.privileges(self.name, &self.config.allow_caps, account.uid == 0, privileges::available())?;
         let mut env = launch.env.clone();
         host_user::describe(&account, &mut env);
         host_user::replace_inherited(&mut env, "TMPDIR", "/tmp");
@@ -100,23 +108,26 @@ impl Exec {
 
 fn probe() -> Result<Version, &'static str> {
     if !os::is_root() {
-        return Err("The exec driver needs the agent to run as root, to make namespaces and change users.");
+        return Err("This driver needs the agent to run as root, to make namespaces and change users.");
     }
     if privileges::bit("SYS_ADMIN").is_none_or(|bit| privileges::available() & bit == 0) {
-        return Err(
-            "The exec driver needs the capability CAP_SYS_ADMIN, which the agent was started without.",
-        );
+        return Err("This driver needs the capability CAP_SYS_ADMIN, which the agent was started without.");
     }
     if !sandbox::is_supported() {
-        return Err("The exec driver needs Linux 5.12 or later, to make whole trees of mounts read-only.");
+        return Err("This driver needs Linux 5.12 or later, to make whole trees of mounts read-only.");
     }
-    Version::usable().ok_or("The exec driver needs writable cgroups with the cpu and memory controllers.")
+    Version::usable().ok_or("This driver needs writable cgroups with the cpu and memory controllers.")
 }
 
 #[async_trait]
 impl Driver for Exec {
     fn traits(&self) -> DriverTraits {
-        DriverTraits { name: NAME, own_root: true, inherits_host_env: true, default_kill_signal: "SIGINT" }
+        DriverTraits {
+            name: self.name,
+            own_root: true,
+            inherits_host_env: true,
+            default_kill_signal: "SIGINT",
+        }
     }
 
     async fn fingerprint(&self) -> DriverInfo {
@@ -131,9 +142,7 @@ impl Driver for Exec {
     }
 
     async fn start(&self, launch: &TaskLaunch, _: Progress<'_>) -> Result<Arc<dyn RunningTask>, DriverError> {
-        let (driver, wanted) = (self.clone(), launch.clone());
-        let plan = blocking(move || driver.plan(&wanted)).await??;
-        Ok(Arc::new(SupervisedTask::start(&launch.id, plan, self.core_mhz).await?))
+        self.run(launch, TaskConfig::decode(&launch.config)?).await
     }
 
     async fn recover(&self, task: &TaskId) -> Result<Option<Arc<dyn RunningTask>>, DriverError> {

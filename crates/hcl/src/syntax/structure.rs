@@ -21,9 +21,7 @@ impl Parser<'_> {
         self.cursor.skip(true)?;
         if self.cursor.sees("{") {
             let error = Diagnostic::error("this file is JSON, not HCL").at(self.cursor.here());
-            return Err(error
-                .help("pass -json for a job in the API's form; HCL's own JSON syntax is not read")
-                .into());
+            return Err(error.help("only job, variable and configuration files may be JSON").into());
         }
         self.body(None)
     }

@@ -121,6 +121,18 @@ impl Parser<'_> {
         }
     }
 
+    /// Reads the rest of the text as a template, which has no quotes around it and no escapes in it.
+    pub(super) fn bare_template(&mut self) -> Parsed<Kind> {
+        let mut pieces = Pieces::default();
+        loop {
+            pieces.text += self.cursor.take_bytes(|byte| !matches!(byte, b'$' | b'%'));
+            match self.cursor.peek() {
+                Some(_) => self.sigil(&mut pieces)?,
+                None => return pieces.finish(false),
+            }
+        }
+    }
+
     pub(super) fn heredoc(&mut self) -> Parsed<Kind> {
         let start = self.cursor.at;
         self.cursor.eat("<<");

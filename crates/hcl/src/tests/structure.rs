@@ -110,7 +110,7 @@ fn a_habit_of_hcl1_is_shown_mended() {
 
 #[test]
 fn json_is_recognised() {
-    Run::of("\n{\"Job\": {}}").assert_says("pass -json");
+    Run::of("\n{\"Job\": {}}").assert_says("is JSON, not HCL");
 }
 
 #[test]

@@ -3,8 +3,6 @@
 //! A line is made of fields that are picked one by one. No query, header, body or error text is among them, so no
 //! secret can slip in.
 
-mod file;
-
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use axum::http::StatusCode;
@@ -13,12 +11,11 @@ use serde::Serialize;
 use yurta_config::{AgentConfig, AuditFilter};
 use yurta_model::Secret;
 
-use self::file::LogFile;
 use crate::access::Rule;
 use crate::error::{ApiError, Result};
 use crate::query::Query;
 use crate::router::{Route, Verb};
-use crate::{Agent, identity};
+use crate::{Agent, LogFile, identity};
 
 /// The routes that take a body and change nothing.
 const QUESTIONS: [&str; 6] =
@@ -35,7 +32,7 @@ pub(crate) struct AuditLog {
 impl AuditLog {
     /// The log that `config` asks for, if any.
     pub(crate) fn of(config: &AgentConfig) -> Option<Arc<Self>> {
-        let file = LogFile::new(config.audit_path()?, config.audit.sink()).into();
+        let file = LogFile::new(config.audit_path()?, config.audit.sink().rotation()).into();
         let filters = config.audit.filters.values().cloned().collect();
         Some(Arc::new(Self { file, is_enforced: config.audit.sink().enforced, filters }))
     }

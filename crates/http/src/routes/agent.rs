@@ -145,3 +145,8 @@ pub(crate) async fn collect_garbage(call: Call) -> Reply {
     call.server()?.collect_garbage(true).await?;
     Ok(Response::default())
 }
+
+/// The write that changes an allocation also counts it in its job's summary, so none is ever out of step.
+pub(crate) async fn reconcile_summaries(_: Call) -> Reply {
+    Ok(Response::default())
+}

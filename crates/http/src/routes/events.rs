@@ -18,9 +18,10 @@ use crate::call::{Call, Reply, typed};
 use crate::error::{ApiError, Result};
 use crate::query::Query;
 
-const TOPICS: &str = "* Allocation Deployment Evaluation Job Node NodePool Service";
+const TOPICS: &str = "* ACLAuthMethod ACLBindingRule ACLPolicy ACLRole ACLToken Allocation Deployment Evaluation Job \
+                      Node NodePool Service";
 /// Nomad's topics for things that do not happen here. Tools subscribe to them along with the others.
-const QUIET_TOPICS: &str = "ACLAuthMethod ACLBindingRule ACLPolicy ACLRole ACLToken CSIPlugin CSIVolume HostVolume NodeDrain Operator";
+const QUIET_TOPICS: &str = "CSIPlugin CSIVolume HostVolume NodeDrain Operator";
 const MAX_TOPICS: usize = 256;
 
 pub(crate) async fn stream(call: Call) -> Reply {
@@ -55,7 +56,7 @@ fn require_topic(call: &Call, topic: &str) -> Result<()> {
 fn is_visible(event: &Event, permissions: &Permissions) -> bool {
     match event.row {
         Row::Node(_) => permissions.in_area(Area::Node, Level::Read),
-        Row::NodePool(_) => permissions.is_management(),
+        Row::NodePool(_) | Row::Acl(_) => permissions.is_management(),
         _ => permissions.in_namespace(event.namespace(), Namespace::ReadJob),
     }
 }
@@ -153,7 +154,10 @@ struct Payload<'a>(&'a Event);
 impl Serialize for Payload<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(None)?;
-        map.serialize_key(self.0.topic())?;
+        // Nomad names this one payload otherwise.
+        map.serialize_key(
+            Some(self.0.topic()).filter(|topic| *topic != "ACLAuthMethod").unwrap_or("AuthMethod"),
+        )?;
         match &self.0.row {
             Row::Job(job) => map.serialize_value(&without_env(job).map_err(serde::ser::Error::custom)?),
             Row::Alloc(alloc) => map.serialize_value(alloc),
@@ -162,6 +166,7 @@ impl Serialize for Payload<'_> {
             Row::Node(node) => map.serialize_value(node),
             Row::NodePool(pool) => map.serialize_value(pool),
             Row::Service(service) => map.serialize_value(service),
+            Row::Acl(row) => map.serialize_value(row),
         }?;
         if self.0.deleted && matches!(self.0.row, Row::Job(_)) {
             map.serialize_entry("Deleted", &true)?;

@@ -30,7 +30,6 @@ const MISSING: &[(&str, Rule, &[&str])] = &[
     ),
     ("configuring scheduler workers", OnAgent(Read), &["agent/schedulers", "agent/schedulers/config"]),
     ("upgrade checks", OnCluster(Read), &["operator/upgrade-check/*rest"]),
-    ("reconciling summaries, which each write keeps exact", Management, &["system/reconcile/summaries"]),
     ("quotas", Narrowed, &["quotas", "quota", "quota/*rest", "quota-usages"]),
     ("Sentinel policies", Narrowed, &["sentinel/*rest"]),
     (

@@ -9,7 +9,7 @@ pub(crate) mod evaluations;
 mod events;
 mod jobs;
 mod keyring;
-mod metrics;
+pub(crate) mod metrics;
 pub(crate) mod missing;
 mod monitor;
 mod nodes;
@@ -191,6 +191,7 @@ pub(crate) static ROUTES: &[Route] = routes! {
     Get    "operator/scheduler/configuration"   Server OnCluster(Read)             => scheduler::read;
     Put    "operator/scheduler/configuration"   Server OnCluster(Write)            => scheduler::put;
     Put    "system/gc"                          Server Management                  => agent::collect_garbage;
+    Put    "system/reconcile/summaries"         Server Management                  => agent::reconcile_summaries;
 
     Put    "acl/bootstrap"                      Server Open                        => acl::tokens::bootstrap;
     Get    "acl/policies"                       Server Narrowed                    => acl::policies::list;

@@ -1,27 +1,33 @@
 //! Streams an agent's log.
 
+use axum::BoxError;
 use axum::body::Body;
 use axum::extract::Request;
 use axum::http::StatusCode;
-use futures::stream;
+use bytes::Bytes;
+use futures::{Stream, StreamExt, stream};
 use tracing::level_filters::LevelFilter;
 use yurta_model::StreamFrame;
+use yurta_rpc::{LogQuery, NodeCall};
 use yurta_server::{Server, TunnelKind};
 
+use super::client;
 use crate::call::{Call, Reply, typed};
 use crate::error::{ApiError, Result};
+use crate::log_feed::CROWDED;
 use crate::{LineFormat, forward};
 
 pub(crate) async fn monitor(call: Call) -> Reply {
     let agent = &call.api.agent;
     match (call.query.text("node_id"), call.query.text("server_id"), &agent.server, &agent.node) {
         (Some(_), Some(_), ..) => Err(ApiError::invalid("give node_id or server_id, but not both")),
-        (Some(id), None, _, node) if node.as_ref().is_none_or(|node| node.id.to_string() != id) => {
-            Err(ApiError::unsupported(format_args!(
-                "streaming the log of another node (node_id {id:.64}): send the request to that node's agent"
-            )))
-        }
-        (None, Some(_), None, Some(node)) => {
+        (Some(id), None, _, Some(node)) if node.id.to_string() == id => own_log(&call),
+        // Only the leader reaches nodes.
+        (Some(_), None, Some(server), _) => match server.tunnel_to_leader(TunnelKind::Agent).await? {
+            Some(tunnel) => forward::through(tunnel, Request::from_parts(call.head, Body::empty())).await,
+            None => log_of_node(&call).await,
+        },
+        (Some(_), None, None, Some(node)) | (None, Some(_), None, Some(node)) => {
             forward::to_server(node, Request::from_parts(call.head, Body::empty())).await
         }
         (None, Some(name), Some(server), _) if !is_named(&call, server, name) => {
@@ -44,25 +50,36 @@ fn is_named(call: &Call, server: &Server, name: &str) -> bool {
 }
 
 fn own_log(call: &Call) -> Reply {
-    let query = &call.query;
-    let format = LineFormat { json: query.flag("log_json")?, located: query.flag("log_include_location")? };
-    let (level, plain) = (level(call)?, query.flag("plain")?);
-    let watch = call.api.agent.log.watch(format, level).ok_or_else(|| {
-        ApiError::new(StatusCode::TOO_MANY_REQUESTS, "too many callers watch this agent's log: end one")
-    })?;
-    let chunks = stream::try_unfold(watch, move |mut watch| async move {
-        let frame = StreamFrame { data: watch.next().await, file_event: "log".into(), ..Default::default() };
-        let chunk = if plain { frame.data } else { serde_json::to_vec(&frame)?.into() };
-        Ok(Some((chunk, watch)))
-    });
-    Ok(match plain {
-        true => typed("text/plain", call.endless(chunks, "")),
-        false => typed("application/json", call.endless(chunks, "{}")),
-    })
+    let (format, level) = wanted(call)?;
+    let watch = call.api.agent.log.watch(format, level);
+    let watch = watch.ok_or_else(|| ApiError::new(StatusCode::TOO_MANY_REQUESTS, CROWDED))?;
+    reply(call, stream::unfold(watch, |mut watch| async move { Some((Ok(watch.next().await), watch)) }))
 }
 
-fn level(call: &Call) -> Result<LevelFilter> {
-    let level =
-        call.query.read("log_level", "trace, debug, info, warn or error", |text| text.parse().ok())?;
-    Ok(level.unwrap_or(LevelFilter::INFO))
+async fn log_of_node(call: &Call) -> Reply {
+    let (LineFormat { json, located }, level) = wanted(call)?;
+    let question = NodeCall::Log(LogQuery { level: level.to_string(), json, located });
+    let ((), channel) = client::ask_node(call, client::node_id(call)?, question).await?;
+    let lines = stream::try_unfold(channel, |mut channel| async move {
+        Ok(channel.receive().await?.map(|lines| (lines, channel)))
+    });
+    reply(call, lines)
+}
+
+fn wanted(call: &Call) -> Result<(LineFormat, LevelFilter)> {
+    let query = &call.query;
+    let format = LineFormat { json: query.flag("log_json")?, located: query.flag("log_include_location")? };
+    let level = query.read("log_level", "trace, debug, info, warn or error", |text| text.parse().ok())?;
+    Ok((format, level.unwrap_or(LevelFilter::INFO)))
+}
+
+fn reply(call: &Call, lines: impl Stream<Item = Result<Bytes, BoxError>> + Send + 'static) -> Reply {
+    if call.query.flag("plain")? {
+        return Ok(typed("text/plain", call.endless(lines, "")));
+    }
+    let frames = lines.map(|data| {
+        let frame = StreamFrame { data: data?, file_event: "log".into(), ..Default::default() };
+        Ok(serde_json::to_vec(&frame)?.into())
+    });
+    Ok(typed("application/json", call.endless(frames, "{}")))
 }

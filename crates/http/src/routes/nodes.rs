@@ -56,6 +56,12 @@ pub(crate) async fn set_eligibility(call: Call) -> Reply {
 }
 
 pub(crate) async fn drain(call: Call) -> Reply {
+    // Old clients send `?enable=true` and no body, which must not be read as the end of a drain.
+    if call.body.is_empty() {
+        return Err(ApiError::invalid(
+            "send {\"DrainSpec\": {...}} to drain the node, or {\"DrainSpec\": null} to stop",
+        ));
+    }
     let request: DrainRequest = call.body().await?;
     call.check_same("NodeID", request.node_id)?;
     change(&call, Op::SetDrain { node: call.id()?, request, accessor: call.accessor() }).await

@@ -80,7 +80,7 @@ async fn the_log_is_streamed_at_the_asked_level_from_this_agent_only() {
     assert_eq!(plain.skip(1).next().await.unwrap(), "ahi");
     cluster.get("agent/monitor?log_level=loud").await.refused(400, "log_level");
     cluster.get("agent/monitor?server_id=other").await.refused(404, "server other");
-    cluster.get("agent/monitor?node_id=other").await.refused(501, "node_id");
+    cluster.get("agent/monitor?node_id=other").await.refused(400, "node_id");
 }
 
 #[tokio::test]

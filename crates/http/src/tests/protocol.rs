@@ -1,11 +1,13 @@
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
+use yurta_testkit::compatibility::{PRESENT, Status, Table};
 
 use super::*;
-use crate::routes::ROUTES;
+use crate::routes::{ROUTES, missing};
 
 const NO_SUCH_ID: &str = "00000000-1111-2222-3333-444444444444";
 
@@ -28,11 +30,21 @@ async fn no_route_blames_itself_for_a_bad_request() {
 }
 
 #[test]
-fn the_manual_lists_every_route() {
-    let manual = include_str!("../../../../docs/api.md");
+fn the_compatibility_page_lists_every_route_with_its_methods() {
+    let mut methods = BTreeMap::<_, BTreeSet<_>>::new();
     for route in ROUTES {
-        assert!(manual.contains(&format!("`{}`", route.path.replace('*', ":"))), "{}", route.path);
+        methods.entry(route.path).or_default().insert(route.verb);
     }
+    let served = methods.into_iter().map(|(path, verbs)| {
+        let letters: String = verbs.into_iter().flat_map(|verb| verb.methods().chars().next()).collect();
+        format!("{letters} {}", path.replace('*', ":"))
+    });
+    let page = Table::read("Routes", "");
+    page.assert_lists(PRESENT, served);
+    page.assert_lists(
+        &[Status::Missing],
+        missing::ROUTES.iter().map(|route| route.path.replace("*rest", "*")),
+    );
 }
 
 #[tokio::test]

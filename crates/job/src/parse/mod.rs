@@ -2,6 +2,7 @@
 
 mod decode;
 mod json_file;
+pub(crate) mod outline;
 mod settings;
 mod sugar;
 
@@ -82,7 +83,7 @@ fn origins(path: &Path) -> Vec<Path> {
     (0..position).step_by(2).rev().map(under).collect()
 }
 
-/// Reads a job in HCL2. On failure the diagnostics also hold what validation would have found.
+/// Reads a job in HCL2, or in its JSON syntax. On failure the diagnostics also hold what validation would have found.
 pub fn parse_hcl(
     sources: &Sources,
     file: FileId,
@@ -90,9 +91,9 @@ pub fn parse_hcl(
     host: &dyn Host,
 ) -> Result<Parsed, Diagnostics> {
     let mut diagnostics = Diagnostics::new();
-    let Some(body) = yurta_hcl::evaluate(sources, file, inputs, host, &mut diagnostics) else {
-        return Err(diagnostics);
-    };
+    let body =
+        yurta_hcl::evaluate_either_syntax(sources, file, &outline::OUTLINE, inputs, host, &mut diagnostics);
+    let Some(body) = body else { return Err(diagnostics) };
     let Some(job) = only_job(body, file, &mut diagnostics) else { return Err(diagnostics) };
     let mut decoder = decode::Decoder::new(&mut diagnostics);
     let draft = decoder.job(job);

@@ -1,8 +1,10 @@
 //! Tests of the crate as its users see it: from a job file to a stored job and its changes.
 
 mod change;
+mod compatibility;
 mod effects;
 mod hcl_writer;
+mod json_syntax;
 mod parse;
 mod properties;
 mod resolve;

@@ -40,6 +40,13 @@ async fn dispatch(allocations: &Allocations, mut channel: Channel) -> Result<(),
             let applied = crate::os::blocking(move || context.meta.apply(&changes, &context.node)).await;
             answer(channel, applied.map_err(internal)).await
         }
+        NodeCall::Log(query) => match allocations.context.log.get() {
+            Some(serve) => {
+                serve(query, channel).await;
+                Ok(())
+            }
+            None => refuse(channel, Fault::new(FaultKind::Unavailable, "the agent is still starting")).await,
+        },
         NodeCall::Alloc(id, call) => match allocations.get(id) {
             Some(alloc) => dispatch_alloc(allocations, &alloc, call, channel).await,
             None => refuse(channel, unknown(id)).await,

@@ -14,7 +14,7 @@ const ASSUMED_MBITS: u64 = 1000;
 pub(super) fn fingerprint(config: &AgentConfig, node: &mut Node) -> Result<(), StartError> {
     let usable = if_addrs::get_if_addrs()?.into_iter().filter(|interface| !interface.is_link_local());
     let mut addresses: Vec<_> = usable.map(|interface| (interface.name.clone(), interface.ip())).collect();
-    addresses.sort_by_key(|(_, ip)| (ip.is_loopback(), ip.is_ipv6()));
+    addresses.sort_by_key(|(_, ip)| rank(*ip, config.client.prefers_ipv6));
     let configured = config.client.network_interface.clone();
     let first = || addresses.first().map(|(name, _)| name.clone());
     let default = configured.or_else(machine::default_interface).or_else(first).unwrap_or_default();
@@ -29,6 +29,11 @@ pub(super) fn fingerprint(config: &AgentConfig, node: &mut Node) -> Result<(), S
         network.speed = speed.unwrap_or(ASSUMED_MBITS);
     }
     Ok(())
+}
+
+/// Of the addresses of an interface, tasks get the one that ranks first.
+fn rank(ip: IpAddr, prefers_ipv6: bool) -> (bool, bool) {
+    (ip.is_loopback(), ip.is_ipv6() != prefers_ipv6)
 }
 
 /// Names each address after the host networks that it is in. The default interface comes first.
@@ -76,6 +81,13 @@ pub(crate) fn ranges(ports: &[u16]) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_preferred_family_comes_first_but_never_loopback() {
+        let ips: [IpAddr; 4] = ["::1", "127.0.0.1", "2001:db8::1", "10.0.0.5"].map(|ip| ip.parse().unwrap());
+        let first = |prefers_ipv6| ips.into_iter().min_by_key(|ip| rank(*ip, prefers_ipv6)).unwrap();
+        assert_eq!([first(false), first(true)], [ips[3], ips[2]]);
+    }
 
     #[test]
     fn addresses_take_the_names_of_their_host_networks() {

@@ -42,11 +42,11 @@ impl Owner {
         let name = match (user, driver) {
             (Some(user), _) => user.split_once(':').map_or(user, |(name, _group)| name),
             (None, "raw_exec") => return Self::Agent,
-            (None, "exec") => "nobody",
+            (None, "exec" | "java") => "nobody",
             (None, _) => return Self::Unknown,
         };
         // A name in an image need not stand for the same ID as on the machine.
-        let on_machine = matches!(driver, "raw_exec" | "exec") || name == "root";
+        let on_machine = matches!(driver, "raw_exec" | "exec" | "java") || name == "root";
         let uid = find.and_then(|find| name.parse().ok().or_else(|| find(name).filter(|_| on_machine)));
         uid.map_or(Self::Unknown, Self::User)
     }

@@ -23,7 +23,7 @@ impl Files {
     pub(crate) fn of(task: &Handle, driver: &str) -> Self {
         let mut root = task.folders().task;
         root.pop();
-        Self { root, task: task.name.clone(), is_root: driver == "exec" }
+        Self { root, task: task.name.clone(), is_root: matches!(driver, "exec" | "java") }
     }
 
     /// The whole machine's files.

@@ -8,7 +8,9 @@ use yurta_model::{
     Allocation, Deployment, DeploymentId, Evaluation, Index, JobKey, Node, NodeId, NodePool,
     ServiceRegistration,
 };
-use yurta_state::{Change, DeploymentAction, JobRecord, Op, RegionOp, ServiceKey, State, Table};
+use yurta_state::{AclTables, Change, DeploymentAction, JobRecord, Op, RegionOp, ServiceKey, State, Table};
+
+use super::acl::{self, AclRow};
 
 const NODE_DRAIN: &str = "NodeDrain";
 const PLAN_RESULT: &str = "PlanResult";
@@ -40,12 +42,13 @@ pub enum Row {
     Node(Arc<Node>),
     NodePool(Arc<NodePool>),
     Service(Arc<ServiceRegistration>),
+    Acl(AclRow),
 }
 
 impl Event {
-    /// The kind of row, which is also its key in the payload.
+    /// The kind of row.
     pub fn topic(&self) -> &'static str {
-        match self.row {
+        match &self.row {
             Row::Job(_) => "Job",
             Row::Alloc(_) => "Allocation",
             Row::Eval(_) => "Evaluation",
@@ -53,6 +56,7 @@ impl Event {
             Row::Node(_) => "Node",
             Row::NodePool(_) => "NodePool",
             Row::Service(_) => "Service",
+            Row::Acl(row) => row.words()[0],
         }
     }
 
@@ -66,6 +70,7 @@ impl Event {
             Row::Node(node) => node.id.to_string(),
             Row::NodePool(pool) => pool.name.clone(),
             Row::Service(service) => service.id.clone(),
+            Row::Acl(row) => row.key().to_owned(),
         }
     }
 
@@ -77,7 +82,7 @@ impl Event {
             Row::Eval(eval) => &eval.namespace,
             Row::Deployment(deployment) => &deployment.namespace,
             Row::Service(service) => &service.namespace,
-            Row::Node(_) | Row::NodePool(_) => "",
+            Row::Node(_) | Row::NodePool(_) | Row::Acl(_) => "",
         }
     }
 
@@ -89,6 +94,7 @@ impl Event {
             Row::Eval(eval) => vec![eval.job_id.clone(), text(eval.deployment_id)],
             Row::Deployment(deployment) => vec![deployment.job_id.clone()],
             Row::Service(service) => vec![service.job_id.clone(), service.service_name.clone()],
+            Row::Acl(row) => row.filter_key().into_iter().cloned().collect(),
             Row::Job(_) | Row::Node(_) | Row::NodePool(_) => Vec::new(),
         }
     }
@@ -121,6 +127,8 @@ pub(super) fn kind_of(op: &Op) -> Option<&'static str> {
         Op::PurgeNode(_) => "NodeDeregistration",
         Op::PutNodePool(_) => "NodePoolUpserted",
         Op::DeleteNodePool(_) => "NodePoolDeleted",
+        // Each of its events has a type of its own.
+        Op::Acl(_) => "",
         Op::DeleteService(_) => "ServiceDeregistration",
         Op::Regions(op) => match **op {
             RegionOp::Register { .. } => "JobRegistered",
@@ -136,7 +144,6 @@ pub(super) fn kind_of(op: &Op) -> Option<&'static str> {
         | Op::ReleaseLock { .. }
         | Op::ResealVariables(_)
         | Op::Cluster(_)
-        | Op::Acl(_)
         | Op::ConfigureScheduler { .. }
         | Op::RetireKey(_)
         | Op::Ledger(_) => return None,
@@ -149,6 +156,7 @@ pub(super) struct Before {
     nodes: Table<NodeId, Node>,
     pools: Table<String, NodePool>,
     services: Table<ServiceKey, ServiceRegistration>,
+    acl: AclTables,
 }
 
 impl Before {
@@ -161,6 +169,7 @@ impl Before {
             nodes: state.nodes().clone(),
             pools: state.node_pools().clone(),
             services: state.services().clone(),
+            acl: state.acl().clone(),
         }
     }
 }
@@ -175,6 +184,9 @@ pub(super) fn events_of(
 ) -> Vec<Event> {
     let mut seen = HashSet::new();
     let mut events = Vec::new();
+    if changes.contains(&Change::Acl) {
+        events = acl::events_between(&before.acl, after.acl());
+    }
     for change in changes.iter().filter(|change| seen.insert(*change)) {
         let Some((row, deleted)) = row_of(change, before, after) else { continue };
         let own_kind = match (&row, deleted) {

@@ -1,5 +1,6 @@
 //! The source of the event stream: a short history, and those who follow it.
 
+mod acl;
 mod event;
 
 use std::collections::VecDeque;

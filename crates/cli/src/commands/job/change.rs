@@ -93,7 +93,7 @@ pub(crate) struct Start {
 }
 
 impl Start {
-    pub(super) async fn run(self, client: &Client) -> Exit {
+    pub(crate) async fn run(self, client: &Client) -> Exit {
         let (client, id) = lookup::job(client, &self.job).await?;
         let mut job = client.job(&id).raw().await?;
         if job["Stop"] != true {

@@ -9,7 +9,7 @@ mod restart;
 mod status;
 mod submit;
 
-pub(super) use change::Stop;
+pub(super) use change::{Start, Stop};
 pub(super) use history::Inspect;
 pub(super) use init::Init;
 pub(super) use status::Status;
@@ -47,7 +47,7 @@ pub(super) enum Command {
     /// Stop a job
     Stop(Stop),
     /// Start a stopped job
-    Start(change::Start),
+    Start(Start),
     /// Restart or replace a job's allocations, a few at a time
     Restart(restart::Restart),
     /// Run one of the commands that a job defines, inside a task

@@ -4,11 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 use yurta_client::snapshot::Snapshot;
-use yurta_job::{Context, Effect, Job, OnChange, TaskGroup};
+use yurta_job::{Context, DRIVERS, Effect, Job, OnChange, TaskGroup};
 
 use crate::render::migration::Verdict;
-
-const DRIVERS: [&str; 3] = ["docker", "exec", "raw_exec"];
 
 /// How many keys of one group's `meta` are tried. Each takes a comparison of the whole job.
 const MAX_KEYS: usize = 200;

@@ -28,7 +28,7 @@ const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The drivers whose tasks are kept apart from the machine. A command in any other can do what the agent can.
-const ISOLATING_DRIVERS: [&str; 2] = ["docker", "exec"];
+const ISOLATING_DRIVERS: [&str; 3] = ["docker", "exec", "java"];
 
 /// Finds the allocation and the command that a request is about.
 type Target = fn(&Call) -> Result<(AllocId, Vec<String>)>;

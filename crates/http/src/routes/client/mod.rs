@@ -23,7 +23,7 @@ use crate::error::{ApiError, Result};
 const FIRST_REPLY_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
 /// Makes a call, and returns its first reply and the channel that any more will come on.
-async fn ask_node<T: DeserializeOwned>(
+pub(super) async fn ask_node<T: DeserializeOwned>(
     call: &Call,
     node: NodeId,
     question: NodeCall,
@@ -50,7 +50,7 @@ async fn ask_about<T: DeserializeOwned>(
 }
 
 /// The node that the query names, or else the calling task's, or else the agent's own.
-fn node_id(call: &Call) -> Result<NodeId> {
+pub(super) fn node_id(call: &Call) -> Result<NodeId> {
     let named = call.query.read("node_id", "the whole ID of a node", |text| text.parse().ok())?;
     let own = call.api.agent.node.as_ref().map(|node| node.id);
     let state = call.server()?.snapshot();

@@ -4,17 +4,17 @@ use yurta_acl::Namespace;
 use yurta_model::{EvalStatus, JobStatus, Timestamp};
 use yurta_state::{JobRecord, State};
 
+use super::Reader;
 use super::gauges::{Gauges, count};
-use crate::call::Call;
 
-pub(super) fn collect(gauges: &mut Gauges, state: &State, call: &Call) {
+pub(super) fn collect(gauges: &mut Gauges, state: &State, reader: Reader<'_>) {
     gauges.set("raft", &[], &[("appliedIndex", state.index() as f64)]);
     // Counts of nothing would be taken for those of an empty cluster.
-    if !call.permissions().in_some_namespace(Namespace::ReadJob) {
+    if !reader.permissions.in_some_namespace(Namespace::ReadJob) {
         return;
     }
-    let settings = &call.config().telemetry;
-    let readable = || state.jobs().values().filter(|job| call.reads(&job.current.spec.namespace));
+    let settings = &reader.agent.config.telemetry;
+    let readable = || state.jobs().values().filter(|job| reader.reads(&job.current.spec.namespace));
     for job in readable() {
         if !(job.current.spec.dispatched && settings.disable_dispatched_job_summary_metrics) {
             summary(gauges, job);
@@ -24,7 +24,7 @@ pub(super) fn collect(gauges: &mut Gauges, state: &State, call: &Call) {
         let jobs = count(readable(), |job| job.status == status);
         gauges.set("nomad.job_status", &[], &[(status.as_str(), jobs)]);
     }
-    evaluations(gauges, state, call, Timestamp::now());
+    evaluations(gauges, state, reader, Timestamp::now());
 }
 
 fn summary(gauges: &mut Gauges, job: &JobRecord) {
@@ -47,8 +47,8 @@ fn summary(gauges: &mut Gauges, job: &JobRecord) {
     }
 }
 
-fn evaluations(gauges: &mut Gauges, state: &State, call: &Call, now: Timestamp) {
-    let open = || state.open_evals().filter(|eval| call.reads(&eval.namespace));
+fn evaluations(gauges: &mut Gauges, state: &State, reader: Reader<'_>, now: Timestamp) {
+    let open = || state.open_evals().filter(|eval| reader.reads(&eval.namespace));
     let blocked = count(open(), |eval| eval.status == EvalStatus::Blocked);
     gauges.set("nomad.blocked_evals", &[], &[("total_blocked", blocked)]);
     let pending = || open().filter(|eval| eval.status == EvalStatus::Pending);

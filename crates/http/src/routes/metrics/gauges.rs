@@ -1,4 +1,4 @@
-//! A set of gauges, and the two forms that it is served in.
+//! A set of gauges, and the forms that it is given in.
 
 use std::collections::BTreeMap;
 
@@ -15,8 +15,15 @@ pub(super) struct Gauges {
 }
 
 struct Sample {
-    labels: BTreeMap<&'static str, String>,
+    /// In Nomad's order, which is part of a name in StatsD.
+    labels: Vec<(&'static str, String)>,
     value: f64,
+}
+
+impl Sample {
+    fn by_name(&self) -> BTreeMap<&str, &str> {
+        self.labels.iter().map(|(label, text)| (*label, text.as_str())).collect()
+    }
 }
 
 impl Gauges {
@@ -38,9 +45,8 @@ impl Gauges {
 
     /// Nomad's JSON. Its clients read the other lists too, so they are there, and empty.
     pub(super) fn summary(&self, now: jiff::Timestamp) -> Value {
-        let gauges = self.samples.iter().flat_map(|(name, samples)| {
-            samples.iter().map(move |it| json!({"Name": name, "Value": it.value, "Labels": it.labels}))
-        });
+        let gauges =
+            self.all().map(|(name, it)| json!({"Name": name, "Value": it.value, "Labels": it.by_name()}));
         json!({
             "Timestamp": now.strftime("%Y-%m-%d %H:%M:%S +0000 UTC").to_string(),
             "Gauges": gauges.collect::<Vec<_>>(),
@@ -57,7 +63,8 @@ impl Gauges {
         for (name, samples) in &self.samples {
             let name = name.replace('.', "_");
             text += &format!("# HELP {name} {name}\n# TYPE {name} gauge\n");
-            for Sample { labels, value } in samples {
+            for sample in samples {
+                let (labels, value) = (sample.by_name(), sample.value);
                 let pairs = labels.iter().map(|(label, text)| format!("{label}=\"{}\"", escape(text)));
                 text += &match pairs.collect::<Vec<_>>().join(",").as_str() {
                     "" => format!("{name} {value}\n"),
@@ -67,6 +74,35 @@ impl Gauges {
         }
         text
     }
+
+    /// A line of StatsD for each sample. It has no labels, so their values follow the name.
+    pub(super) fn statsd(&self) -> impl Iterator<Item = String> {
+        self.all().map(|(name, Sample { labels, value })| {
+            let path: String = labels.iter().map(|(_, text)| format!(".{}", plain(text, ":|"))).collect();
+            format!("{name}{path}:{value}|g\n")
+        })
+    }
+
+    /// A line of DogStatsD for each sample, with its labels as tags.
+    pub(super) fn datadog(&self) -> impl Iterator<Item = String> {
+        self.all().map(|(name, Sample { labels, value })| {
+            let own = labels.iter().map(|(label, text)| format!("{label}:{text}"));
+            let tags = self.settings.datadog_tags.iter().cloned().chain(own);
+            match tags.map(|tag| plain(&tag, ",|")).collect::<Vec<_>>().join(",").as_str() {
+                "" => format!("{name}:{value}|g\n"),
+                tags => format!("{name}:{value}|g|#{tags}\n"),
+            }
+        })
+    }
+
+    fn all(&self) -> impl Iterator<Item = (&String, &Sample)> {
+        self.samples.iter().flat_map(|(name, samples)| samples.iter().map(move |sample| (name, sample)))
+    }
+}
+
+/// `text` with `_` for each blank and each of a protocol's `separators`, which cannot be escaped.
+fn plain(text: &str, separators: &str) -> String {
+    text.replace(|c: char| c.is_whitespace() || separators.contains(c), "_")
 }
 
 fn escape(text: &str) -> String {
@@ -92,5 +128,16 @@ mod tests {
         let expected = "# HELP nomad_a_b nomad_a_b\n# TYPE nomad_a_b gauge\n\
                         nomad_a_b{job=\"x\\\"\\\\\\n\"} 1.5\nnomad_a_b 2\n";
         assert_eq!(gauges.exposition(), expected);
+    }
+
+    #[test]
+    fn no_label_can_end_a_line_of_statsd_or_start_a_field() {
+        let mut config = AgentConfig::dev();
+        config.telemetry.disable_hostname = true;
+        config.telemetry.datadog_tags = vec!["env:prod".into()];
+        let mut gauges = Gauges::new(&config);
+        gauges.set("a", &[("job", "x:|,\n"), ("group", "g")], &[("b", 1.5)]);
+        assert_eq!(gauges.statsd().collect::<String>(), "nomad.a.b.x__,_.g:1.5|g\n");
+        assert_eq!(gauges.datadog().collect::<String>(), "nomad.a.b:1.5|g|#env:prod,job:x:___,group:g\n");
     }
 }

@@ -4,13 +4,16 @@ mod cluster;
 mod gauges;
 mod ledger;
 mod node;
+pub(crate) mod push;
 
 use std::sync::Arc;
 
 use axum::http::StatusCode;
+use yurta_acl::{Namespace, Permissions};
 use yurta_model::api::NodeReadings;
 
 use self::gauges::Gauges;
+use crate::Agent;
 use crate::call::{Call, Compressible, Reply, typed};
 use crate::error::ApiError;
 
@@ -22,14 +25,9 @@ pub(crate) async fn metrics(call: Call) -> Reply {
         let message = "Prometheus is not enabled: set `telemetry.prometheus_metrics`";
         return Err(ApiError::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, message));
     }
-    let readings = match &call.api.agent.node {
-        Some(node) => {
-            Some((node.measure)(settings.publish_node_metrics, settings.publish_allocation_metrics).await)
-        }
-        None => None,
-    };
+    let readings = measure(&call.api.agent).await;
     let reply = move |call: Call| {
-        let gauges = collect(&call, readings);
+        let gauges = collect(Reader { agent: &call.api.agent, permissions: call.permissions() }, readings);
         if !for_prometheus {
             return call.json(&gauges.summary(jiff::Timestamp::now()));
         }
@@ -40,12 +38,30 @@ pub(crate) async fn metrics(call: Call) -> Reply {
     Arc::clone(&call.api).workers.for_list(move || reply(call)).await
 }
 
-/// Whatever is about a job is left out unless the caller may read the job.
-fn collect(call: &Call, readings: Option<NodeReadings>) -> Gauges {
-    let agent = &call.api.agent;
+async fn measure(agent: &Agent) -> Option<NodeReadings> {
+    let (node, settings) = (agent.node.as_ref()?, &agent.config.telemetry);
+    Some((node.measure)(settings.publish_node_metrics, settings.publish_allocation_metrics).await)
+}
+
+/// Whoever an agent's gauges are for.
+#[derive(Clone, Copy)]
+struct Reader<'a> {
+    agent: &'a Agent,
+    permissions: &'a Permissions,
+}
+
+impl Reader<'_> {
+    fn reads(self, namespace: &str) -> bool {
+        self.permissions.in_namespace(namespace, Namespace::ReadJob)
+    }
+}
+
+/// Whatever is about a job is left out unless the reader may read the job.
+fn collect(reader: Reader<'_>, readings: Option<NodeReadings>) -> Gauges {
+    let agent = reader.agent;
     let (mut gauges, state) = (Gauges::new(&agent.config), agent.server.as_ref().map(|it| it.snapshot()));
     if let Some(state) = &state {
-        cluster::collect(&mut gauges, state, call);
+        cluster::collect(&mut gauges, state, reader);
         ledger::collect(&mut gauges, state);
     }
     if let Some(readings) = readings {
@@ -55,7 +71,7 @@ fn collect(call: &Call, readings: Option<NodeReadings>) -> Gauges {
             Some(node) => (node.status.as_str(), Some(node.scheduling_eligibility.as_str())),
             None => (if is_connected { "ready" } else { "disconnected" }, None),
         };
-        node::collect(&mut gauges, &readings, standing, call);
+        node::collect(&mut gauges, &readings, standing, reader);
     }
     gauges
 }

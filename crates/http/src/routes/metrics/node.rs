@@ -4,8 +4,8 @@ use yurta_model::api::{AllocReadings, NodeReadings};
 use yurta_model::{ClientStatus, HostStats, ResourceUsage};
 use yurta_state::NodeUsage;
 
+use super::Reader;
 use super::gauges::{Gauges, Labels, count};
-use crate::call::Call;
 
 const MIB: f64 = 1_048_576.0;
 
@@ -14,7 +14,7 @@ pub(super) fn collect(
     gauges: &mut Gauges,
     readings: &NodeReadings,
     standing: (&str, Option<&str>),
-    call: &Call,
+    reader: Reader<'_>,
 ) {
     let (node, id) = (&readings.node, readings.node.id.to_string());
     let mut labels = vec![
@@ -23,8 +23,8 @@ pub(super) fn collect(
         ("node_class", if node.node_class.is_empty() { "none" } else { &node.node_class }),
         ("node_pool", &node.node_pool),
     ];
-    if call.config().telemetry.publish_allocation_metrics {
-        let readable = readings.allocs.iter().filter(|alloc| call.reads(&alloc.allocation.namespace));
+    if reader.agent.config.telemetry.publish_allocation_metrics {
+        let readable = readings.allocs.iter().filter(|alloc| reader.reads(&alloc.allocation.namespace));
         readable.for_each(|alloc| tasks(gauges, alloc));
     }
     labels.push(("node_status", standing.0));

@@ -6,32 +6,33 @@ use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
-use yurta_config::AuditSink;
+use yurta_config::Rotation;
 
-pub(super) struct LogFile {
+/// The audit log or the agent's own.
+pub struct LogFile {
     path: PathBuf,
-    settings: AuditSink,
+    settings: Rotation,
     /// The file, and when it was begun.
     open: Option<(File, Timestamp)>,
 }
 
 impl LogFile {
-    pub(super) fn new(path: PathBuf, settings: AuditSink) -> Self {
+    /// The file is opened by the first line.
+    pub fn new(path: PathBuf, settings: Rotation) -> Self {
         Self { path, settings, open: None }
     }
 
-    pub(super) fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         &self.path
     }
 
     /// After a failure, the next line opens the file again. So does one that finds it moved or deleted.
-    pub(super) fn append(&mut self, line: &str, now: Timestamp) -> io::Result<()> {
+    pub fn append(&mut self, line: &str, now: Timestamp) -> io::Result<()> {
         let still_there = self.open.take().filter(|_| self.path.exists());
         let (mut file, mut begun) = still_there.map_or_else(|| self.open(now), Ok)?;
-        let (size, AuditSink { rotate_bytes, rotate_duration, .. }) =
-            (file.metadata()?.len(), &self.settings);
-        let is_full = rotate_bytes.is_some_and(|most| size.saturating_add(line.len() as u64) > most);
-        let is_old = rotate_duration.is_some_and(|most| now.duration_since(begun).unsigned_abs() >= most);
+        let (size, Rotation { bytes, age, .. }) = (file.metadata()?.len(), &self.settings);
+        let is_full = bytes.is_some_and(|most| size.saturating_add(line.len() as u64) > most);
+        let is_old = age.is_some_and(|most| now.duration_since(begun).unsigned_abs() >= most);
         if size > 0 && (is_full || is_old) {
             self.archive(now)?;
             (file, begun) = self.open(now)?;
@@ -42,12 +43,16 @@ impl LogFile {
     }
 
     fn folder(&self) -> &Path {
-        self.path.parent().unwrap_or(&self.path)
+        self.path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
     }
 
     fn open(&self, now: Timestamp) -> io::Result<(File, Timestamp)> {
-        DirBuilder::new().recursive(true).mode(0o700).create(self.folder())?;
         let mode = self.settings.mode;
+        // Whoever may read the file may enter its folder.
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700 | (mode & 0o044) | ((mode & 0o044) >> 2))
+            .create(self.folder())?;
         let mut file = OpenOptions::new().read(true).append(true).create(true).mode(mode).open(&self.path)?;
         let found = file.metadata()?;
         if !found.is_file() {
@@ -81,7 +86,7 @@ impl LogFile {
         let path_at = |time: u64| self.folder().join(format!("{before}{time:019}{after}"));
         fs::rename(&self.path, path_at(time))?;
         archives.push(time);
-        let kept = self.settings.rotate_max_files.unwrap_or(usize::MAX);
+        let kept = self.settings.files.unwrap_or(usize::MAX);
         archives.into_iter().rev().skip(kept).try_for_each(|time| fs::remove_file(path_at(time)))
     }
 }
@@ -89,6 +94,8 @@ impl LogFile {
 #[cfg(test)]
 mod tests {
     use std::time::Duration;
+
+    use yurta_config::AuditSink;
 
     use super::*;
 
@@ -103,7 +110,7 @@ mod tests {
         let (folder, now) = (tempfile::tempdir().unwrap(), Timestamp::now());
         fs::write(folder.path().join("audit-0.log"), "not ours").unwrap();
         let settings = AuditSink { rotate_bytes: Some(4), rotate_max_files: Some(2), ..AuditSink::default() };
-        let mut file = LogFile::new(folder.path().join("audit.log"), settings);
+        let mut file = LogFile::new(folder.path().join("audit.log"), settings.rotation());
         (1..=7).for_each(|line| file.append(&format!("{line}\n"), now).unwrap());
         assert_eq!(contents(folder.path()), ["not ours", "3\n4\n", "5\n6\n", "7\n"]);
         assert_eq!(fs::metadata(file.path()).unwrap().permissions().mode() & 0o777, 0o600);
@@ -112,7 +119,7 @@ mod tests {
     #[test]
     fn a_cut_line_is_closed_and_an_old_file_is_archived() {
         let (folder, now) = (tempfile::tempdir().unwrap(), Timestamp::now());
-        let mut file = LogFile::new(folder.path().join("audit.log"), AuditSink::default());
+        let mut file = LogFile::new(folder.path().join("audit.log"), AuditSink::default().rotation());
         fs::write(file.path(), "{\"ti").unwrap();
         file.append("1\n", now).unwrap();
         file.append("2\n", now + Duration::from_secs(25 * 3600)).unwrap();

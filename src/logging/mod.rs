@@ -1,11 +1,13 @@
-//! The agent's log: on standard output, and to whoever watches it through the API.
+//! The agent's log: on standard output, where its configuration asks, and to whoever watches it through the API.
+
+mod sinks;
 
 use std::io::Write;
+use std::sync::{Mutex, PoisonError, RwLock};
 
 use tracing::level_filters::LevelFilter;
 use tracing::subscriber::Interest;
 use tracing::{Level, Metadata};
-use tracing_subscriber::filter::filter_fn;
 use tracing_subscriber::fmt::MakeWriter;
 use tracing_subscriber::layer::{Context, Filter};
 use tracing_subscriber::prelude::*;
@@ -13,10 +15,36 @@ use tracing_subscriber::{Layer, Registry};
 use yurta_config::{AgentConfig, LogLevel};
 use yurta_http::{LineFormat, LogFeed};
 
+use self::sinks::{File, Syslog};
+use crate::error::Error;
+
 type Lines = Box<dyn Layer<Registry> + Send + Sync>;
 
+/// The configuration's `log_level`. Like the logger, there is one for the whole process.
+static LEVEL: RwLock<LevelFilter> = RwLock::new(LevelFilter::OFF);
+
 /// Starts to log, and returns the feed that the API streams from.
-pub(crate) fn start(config: &AgentConfig) -> LogFeed {
+pub(crate) fn start(config: &AgentConfig) -> Result<LogFeed, Error> {
+    set_level(config);
+    let format = LineFormat { json: config.log_json, located: config.log_include_location };
+    let mut outputs = vec![lines(format, std::io::stdout)];
+    if let Some(path) = config.log_path() {
+        outputs.push(lines(format, Mutex::new(File::open(path, config.log_rotation())?)));
+    }
+    if config.enable_syslog {
+        outputs.push(lines(format, Syslog::open("/dev/log".into(), config.syslog_facility)?));
+    }
+    let (mut layers, feed) = (vec![outputs.with_filter(Configured).boxed()], LogFeed::default());
+    for (json, located) in [(false, false), (false, true), (true, false), (true, true)] {
+        let tap = Tap { feed: feed.clone(), format: LineFormat { json, located }, level: Level::ERROR };
+        layers.push(lines(tap.format, tap.clone()).with_filter(tap).boxed());
+    }
+    tracing_subscriber::registry().with(layers).init();
+    Ok(feed)
+}
+
+/// Applies `log_level` from now on.
+pub(crate) fn set_level(config: &AgentConfig) {
     let level = match config.log_level {
         LogLevel::Trace => LevelFilter::TRACE,
         LogLevel::Debug => LevelFilter::DEBUG,
@@ -25,16 +53,8 @@ pub(crate) fn start(config: &AgentConfig) -> LogFeed {
         LogLevel::Error => LevelFilter::ERROR,
         LogLevel::Off => LevelFilter::OFF,
     };
-    let format = LineFormat { json: config.log_json, located: config.log_include_location };
-    let filter = filter_fn(move |line| is_shown(line, level)).with_max_level_hint(level);
-    let (mut layers, feed) =
-        (vec![lines(format, std::io::stdout).with_filter(filter).boxed()], LogFeed::default());
-    for (json, located) in [(false, false), (false, true), (true, false), (true, true)] {
-        let tap = Tap { feed: feed.clone(), format: LineFormat { json, located }, level: Level::ERROR };
-        layers.push(lines(tap.format, tap.clone()).with_filter(tap).boxed());
-    }
-    tracing_subscriber::registry().with(layers).init();
-    feed
+    *LEVEL.write().unwrap_or_else(PoisonError::into_inner) = level;
+    tracing::callsite::rebuild_interest_cache();
 }
 
 fn lines(format: LineFormat, to: impl for<'a> MakeWriter<'a> + Send + Sync + 'static) -> Lines {
@@ -58,6 +78,31 @@ fn rank(line: &Metadata<'_>) -> Option<Level> {
     }
 }
 
+/// Lets through the lines at the configured level.
+struct Configured;
+
+impl Filter<Registry> for Configured {
+    fn enabled(&self, line: &Metadata<'_>, _: &Context<'_, Registry>) -> bool {
+        is_shown(line, configured_level())
+    }
+
+    fn callsite_enabled(&self, line: &'static Metadata<'static>) -> Interest {
+        interest(line, configured_level())
+    }
+
+    fn max_level_hint(&self) -> Option<LevelFilter> {
+        Some(configured_level())
+    }
+}
+
+fn configured_level() -> LevelFilter {
+    *LEVEL.read().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn interest(line: &Metadata<'_>, asked: LevelFilter) -> Interest {
+    if is_shown(line, asked) { Interest::always() } else { Interest::never() }
+}
+
 /// Filters and writes the lines of one format for the feed. While nobody watches, tracing's cache says that
 /// no line is wanted, so it costs nothing.
 #[derive(Clone)]
@@ -74,7 +119,7 @@ impl Filter<Registry> for Tap {
     }
 
     fn callsite_enabled(&self, line: &'static Metadata<'static>) -> Interest {
-        if is_shown(line, self.feed.level(self.format)) { Interest::always() } else { Interest::never() }
+        interest(line, self.feed.level(self.format))
     }
 
     fn max_level_hint(&self) -> Option<LevelFilter> {
