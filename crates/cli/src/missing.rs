@@ -14,7 +14,7 @@ const COMMANDS: &[(&[&str], &str)] = &[
         "`operator raft list-peers` and `operator autopilot health` describe the servers",
     ),
     (
-        &["operator snapshot redact", "operator snapshot state"],
+        &["operator snapshot state"],
         "`operator snapshot inspect` describes a snapshot",
     ),
     (&["plugin", "volume"], "it has no CSI and no dynamic host volumes; give a client a `host_volume` block"),
@@ -33,11 +33,6 @@ const FLAGS: &[(&str, &[&str], &str)] = &[
         "operator autopilot set-config",
         &["disable-upgrade-migration", "redundancy-zone-tag", "upgrade-version-tag"],
         "that belongs to Nomad's paid edition",
-    ),
-    (
-        "operator snapshot save",
-        &["redact"],
-        "a snapshot always holds the keys, so keep it as you would a secret",
     ),
 ];
 
