@@ -24,7 +24,7 @@ use openraft::errors::{ClientWriteError, ForwardReason};
 use openraft::metrics::RaftServerMetrics;
 use tokio::sync::watch;
 use tokio::time::Instant;
-use yurta_state::Applied;
+use yurta_state::{Applied, Refusal};
 
 pub(crate) use membership::Progress;
 pub(crate) use network::RaftCall;
@@ -69,6 +69,19 @@ impl Consensus {
     /// Commits and applies proposals in order, sharing syncs among them. Each has its own result.
     /// It waits for as long as this server leads.
     pub(crate) async fn propose(&self, proposals: Vec<Proposal>) -> Vec<Result<Applied, WriteError>> {
+        let fitting: Vec<bool> = proposals.iter().map(Proposal::fits).collect();
+        let mut sent = Vec::with_capacity(proposals.len());
+        for (proposal, &fits) in proposals.into_iter().zip(&fitting) {
+            sent.extend(fits.then_some(proposal));
+        }
+        let mut results = self.propose_while_leading(sent).await.into_iter();
+        let result_of = |fits: bool| {
+            if fits { results.next().unwrap_or_else(|| Err(interrupted())) } else { Err(too_large()) }
+        };
+        fitting.into_iter().map(result_of).collect()
+    }
+
+    async fn propose_while_leading(&self, proposals: Vec<Proposal>) -> Vec<Result<Applied, WriteError>> {
         loop {
             let results = self.propose_once(&proposals).await;
             let is_held_up = |result: &Result<_, _>| result.as_ref().err() == Some(&held_up());
@@ -219,6 +232,13 @@ fn explain(fatal: &openraft::errors::Fatal<Types>) -> Fatal {
     let cause = cuts.find(|(head, _)| outside(head)).map_or(text.as_str(), |(_, cause)| cause);
     let type_name = format!("{}: ", std::any::type_name::<std::io::Error>());
     Fatal(cause.trim_start_matches(&type_name).to_owned())
+}
+
+fn too_large() -> WriteError {
+    WriteError::Refused(Refusal::Invalid(format!(
+        "the write is larger than the limit of {} MiB once it is encoded with its defaults: split it up",
+        types::MAX_PROPOSAL_BYTES >> 20
+    )))
 }
 
 fn held_up() -> WriteError {

@@ -1,7 +1,7 @@
 //! The types that Raft is run with.
 
-use std::fmt;
 use std::sync::Arc;
+use std::{fmt, io};
 
 use openraft::type_config::alias;
 use rand::RngExt;
@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 use yurta_state::{Command, Op, Outcome};
 
 use crate::ambient;
+
+/// An entry travels in one frame of at most 64 MiB. One that cannot be sent would hold up all later ones for good.
+pub(super) const MAX_PROPOSAL_BYTES: usize = 60 << 20;
 
 openraft::declare_raft_types!(
     /// An entry that holds no command has no outcome.
@@ -53,6 +56,25 @@ impl Proposal {
     /// The command, as `apply` takes it.
     pub(crate) fn command(&self) -> Command {
         Command::clone(&self.0)
+    }
+
+    /// Whether it is small enough to be sent to another server.
+    pub(super) fn fits(&self) -> bool {
+        rmp_serde::encode::write_named(&mut Room(MAX_PROPOSAL_BYTES), self).is_ok()
+    }
+}
+
+/// Discards what is written to it, and fails beyond this many bytes.
+struct Room(usize);
+
+impl io::Write for Room {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0 = self.0.checked_sub(bytes.len()).ok_or(io::ErrorKind::FileTooLarge)?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

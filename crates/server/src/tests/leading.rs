@@ -1,8 +1,10 @@
 use yurta_model::{AllocReport, ClientStatus, DeploymentStatus, EvalStatus, HealthReport, JobKey, Timestamp};
-use yurta_state::Op;
+use yurta_state::{ClusterOp, Op};
 
 use super::fixtures::{job, node, register, report};
 use super::*;
+use crate::WriteError;
+use crate::consensus::Proposal;
 
 #[tokio::test]
 async fn many_jobs_at_once_fill_the_nodes_and_the_rest_wait_for_more() {
@@ -93,4 +95,17 @@ async fn a_stopped_job_is_collected_without_being_asked() {
     let stop = Op::StopJob { job, purge: false, no_shutdown_delay: false, eval_priority: None, accessor };
     server.write(stop).await.unwrap();
     until(&server, |state| state.jobs().values().map(|job| &job.current.spec.id).eq(["kept"])).await;
+}
+
+fn upload(length: usize) -> Op {
+    Op::Cluster(ClusterOp::Upload { upload: 1, part: 0, bytes: vec![0_u8; length].into() })
+}
+
+#[tokio::test]
+async fn a_write_too_large_to_replicate_is_refused_and_its_neighbours_are_not() {
+    let (_dir, server) = start(|_| ()).await;
+    let ops = [register(job("before", 0)), upload(61 << 20), register(job("after", 0))];
+    let results = server.0.consensus.propose(ops.into_iter().map(Proposal::new).collect()).await;
+    assert!(matches!(results[..], [Ok(_), Err(WriteError::Refused(_)), Ok(_)]));
+    assert_eq!(server.snapshot().jobs().len(), 2);
 }
