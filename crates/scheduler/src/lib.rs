@@ -19,7 +19,7 @@ mod rules;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use rand::Rng;
 use yurta_job::OnChange;
@@ -38,6 +38,25 @@ pub struct Decision {
     pub updates: BTreeMap<String, DesiredUpdates>,
     /// A blocked evaluation was tried again and would store what is stored already, so the write can be skipped.
     pub unchanged: bool,
+    /// How many of the plan's first stops are due whether or not anything is placed.
+    unconditional_stops: usize,
+}
+
+impl Decision {
+    /// The plan, with no more than `most` placements. If it had more, the evaluation stays open to go on with the
+    /// rest, and what those would have replaced keeps running.
+    pub fn into_plan(self, most: usize) -> Plan {
+        let mut plan = self.plan;
+        if plan.place.len() > most {
+            // A placement counts only on the room that the unconditional stops and the placements up to it free.
+            let spared: HashSet<_> =
+                plan.place.drain(most..).filter_map(|alloc| alloc.previous_allocation).collect();
+            let replaced = plan.stop.split_off(self.unconditional_stops.min(plan.stop.len()));
+            plan.stop.extend(replaced.into_iter().filter(|stop| !spared.contains(&stop.alloc)));
+            (plan.evals, plan.postpone) = (Vec::new(), Vec::new());
+        }
+        plan
+    }
 }
 
 /// Plans the next step towards what the evaluation's job asks for.
@@ -85,7 +104,12 @@ pub fn schedule_with(
     results.for_each(|eval| eval.failed_tg_allocs.extend(homeless.clone()));
     plan.deployment = intent.new_deployment;
     plan.deployment_updates = intent.deployment_updates;
-    Decision { unchanged: only_repeats(&plan, eval), plan, updates: intent.updates }
+    Decision {
+        unchanged: only_repeats(&plan, eval),
+        plan,
+        updates: intent.updates,
+        unconditional_stops: intent.stops.len(),
+    }
 }
 
 fn only_repeats(plan: &Plan, eval: &Evaluation) -> bool {

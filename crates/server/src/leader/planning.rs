@@ -51,7 +51,7 @@ pub(super) fn plan_round(
                     round.still_blocked.push(eval.id);
                     continue;
                 }
-                Ok(decision) => decision.plan,
+                Ok(decision) => decision.into_plan(PLAN_ALLOCS),
                 Err(_) => {
                     give_up(&expected, &eval, "the scheduler failed on this job, which is a bug in Yurta")
                 }
@@ -63,11 +63,6 @@ pub(super) fn plan_round(
         let only_adds = plan.stop.is_empty()
             && plan.update.is_empty()
             && plan.place.iter().all(|alloc| alloc.preempted_allocations.is_empty());
-        if only_adds && plan.place.len() > PLAN_ALLOCS {
-            // The evaluation stays open, and the next round goes on with it.
-            plan.place.truncate(PLAN_ALLOCS);
-            (plan.evals, plan.postpone) = (Vec::new(), Vec::new());
-        }
         allocs += plan.place.len() + plan.update.len() + plan.stop.len();
         let is_last = allocs >= ROUND_ALLOCS || turns.peek().is_none();
         if only_adds && !is_last {
@@ -175,6 +170,27 @@ mod tests {
             commit(&mut state, round);
             assert_eq!((state.allocs().len(), state.evals().get(&id).unwrap().status), expected);
         }
+    }
+
+    #[test]
+    fn a_part_of_a_plan_stops_only_what_it_replaces() {
+        let mut state = State::default();
+        apply(&mut state, register_node(node(1)));
+        let mut spec = job("web", 4);
+        spec.task_groups[0].update = None;
+        // The node is full, so `apply` refuses a part that counts on room which a later one frees.
+        let mut parts_of = |spec: yurta_job::Job| {
+            let id = apply(&mut state, register(spec)).evals[0];
+            [(); 2].map(|()| {
+                let plan = schedule(&state, state.evals().get(&id).unwrap()).into_plan(3);
+                let sizes = (plan.place.len(), plan.stop.len());
+                apply(&mut state, Op::ApplyPlan(plan.into()));
+                (sizes, state.evals().get(&id).unwrap().status)
+            })
+        };
+        assert_eq!(parts_of(spec.clone()), [((3, 0), EvalStatus::Pending), ((1, 0), EvalStatus::Complete)]);
+        spec.task_groups[0].ephemeral_disk.size_mb += 1;
+        assert_eq!(parts_of(spec)[0], ((3, 3), EvalStatus::Pending));
     }
 
     #[test]
