@@ -35,15 +35,21 @@ pub(crate) async fn lead_when_elected(server: Server) {
     let consensus = &server.0.consensus;
     loop {
         let reign = consensus.next_reign(|reign| reign.leader == consensus.id).await;
+        // Sessions and requests outlive a reign by a little, and may have started clocks since it ended.
+        forget_clocks(&server);
         tokio::select! {
             biased;
             () = consensus.end_of(reign) => {
                 tracing::info!("this server's time as leader has ended");
-                server.0.heartbeats.forget();
+                forget_clocks(&server);
             }
             () = lead(&server) => {}
         }
     }
+}
+
+fn forget_clocks(server: &Server) {
+    server.0.heartbeats.forget();
 }
 
 async fn lead(server: &Server) {
