@@ -45,6 +45,11 @@ impl Leases {
         Ok(())
     }
 
+    /// Another leader may renew a lock meanwhile, so no clock outlasts a reign.
+    pub(super) fn forget(&self) {
+        lock(&self.0).clear();
+    }
+
     /// Follows the state: a new lock's clock starts, and a known one's runs on.
     fn follow(&self, key: Key, held: Option<&VariableLock>, now: Instant) {
         let mut leases = lock(&self.0);
@@ -68,7 +73,7 @@ impl Leases {
 
 pub(super) async fn run(server: &Server) {
     let (leases, written) = (&server.0.leases, server.0.view.feed(variable_of));
-    lock(&leases.0).clear();
+    leases.forget();
     for variable in server.snapshot().variables().values().filter(|variable| variable.meta.lock.is_some()) {
         leases.follow(variable.key(), variable.meta.lock.as_ref(), Instant::now());
     }

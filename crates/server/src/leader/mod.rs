@@ -50,6 +50,7 @@ pub(crate) async fn lead_when_elected(server: Server) {
 
 fn forget_clocks(server: &Server) {
     server.0.heartbeats.forget();
+    server.0.leases.forget();
 }
 
 async fn lead(server: &Server) {
