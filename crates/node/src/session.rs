@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::watch;
-use tokio::time::{Instant, MissedTickBehavior, timeout};
+use tokio::time::{Instant, MissedTickBehavior, timeout, timeout_at};
 use yurta_rpc::{ChannelReader, ChannelWriter, Dial, Fault, FromNode, Hello, Incoming, ServerCall, ToNode};
 
 use crate::allocations::Allocations;
@@ -72,7 +72,9 @@ impl Session {
         let call = ServerCall::Session(Box::new(hello));
         let opened = timeout(WELCOME_TIMEOUT, connection.open(&call)).await;
         let (mut reader, writer) = opened.map_err(|_| Ended::Silent(WELCOME_TIMEOUT))??.split();
-        let ToNode::Welcome { heartbeat_interval } = receive(&mut reader, WELCOME_TIMEOUT).await? else {
+        let ToNode::Welcome { heartbeat_interval } =
+            receive(&mut reader, Instant::now(), WELCOME_TIMEOUT).await?
+        else {
             return Err(Ended::OutOfOrder);
         };
         tracing::info!(node = %context.store.identity.id, "registered with a server");
@@ -92,11 +94,14 @@ impl Session {
 
     async fn listen(&self, mut reader: ChannelReader, patience: Duration) -> Result<Infallible, Ended> {
         let context = &self.allocations.context;
+        // The leader counts from what it last heard, and only the answer to a heartbeat shows when that was.
+        let mut answered = Instant::now();
         loop {
-            match receive(&mut reader, patience).await.inspect(|_| context.contact.heard())? {
+            match receive(&mut reader, answered, patience).await.inspect(|_| context.contact.heard())? {
                 ToNode::Assignments(assignments) => self.allocations.assign(assignments),
                 ToNode::Recorded { sequence } => context.outbox.record(sequence),
-                ToNode::Heartbeat | ToNode::Welcome { .. } | ToNode::Refused(_) => {}
+                ToNode::Heartbeat => answered = Instant::now(),
+                ToNode::Welcome { .. } | ToNode::Refused(_) => {}
             }
         }
     }
@@ -132,8 +137,8 @@ impl Session {
     }
 }
 
-async fn receive(reader: &mut ChannelReader, patience: Duration) -> Result<ToNode, Ended> {
-    match timeout(patience, reader.receive()).await.map_err(|_| Ended::Silent(patience))?? {
+async fn receive(reader: &mut ChannelReader, since: Instant, patience: Duration) -> Result<ToNode, Ended> {
+    match timeout_at(since + patience, reader.receive()).await.map_err(|_| Ended::Silent(patience))?? {
         Some(ToNode::Refused(fault)) => Err(Ended::Refused(fault)),
         Some(message) => Ok(message),
         None => Err(yurta_rpc::Error::Closed.into()),
