@@ -1,4 +1,7 @@
-//! The way back from losing a majority for good: an operator names the servers that are left, in `raft/peers.json`.
+//! The way back from losing a majority for good: an operator names one server to go on from, in `raft/peers.json`.
+//!
+//! A file that lists several is refused. Each would take its own log as committed, and Raft never compares what is
+//! committed, so their states could differ for good.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::ErrorKind;
@@ -29,8 +32,23 @@ struct Row {
 /// What `peers.json` asks for.
 pub(crate) struct Recovery {
     path: PathBuf,
-    voters: BTreeSet<ServerId>,
-    peers: BTreeMap<ServerId, Peer>,
+    id: ServerId,
+    peer: Peer,
+}
+
+/// The address that the file gives the server `own`, which must be a voter and all that it lists.
+fn address_in(file: &[u8], own: ServerId) -> Result<String, String> {
+    let wanted = format!(r#"[{{"id": "{}", "address": "IP:4647"}}]"#, id_text(own));
+    let rows: Vec<Row> = serde_json::from_slice(file).map_err(|error| format!("{error}. Write {wanted}"))?;
+    let is_own = |row: &Row| Uuid::try_parse(&row.id).is_ok_and(|id| id.as_u128() == own);
+    match rows.as_slice() {
+        [row] if is_own(row) && !row.non_voter => Ok(row.address.clone()),
+        [] | [_] => Err(format!("it must list this server as a voter. Write {wanted}")),
+        _ => Err(format!(
+            "it lists several servers, whose logs may differ. Recover only the survivor whose log is furthest \
+             ahead, and add the others to it with empty folders. If that is this one, write {wanted}"
+        )),
+    }
 }
 
 impl Recovery {
@@ -43,30 +61,13 @@ impl Recovery {
         };
         let wrong =
             |cause: String| StartError::Consensus(format!("{} is not usable: {cause}", path.display()));
-        let rows: Vec<Row> = serde_json::from_slice(&bytes)
-            .map_err(|error| wrong(format!(r#"{error}. Write [{{"id": "UUID", "address": "IP:4647"}}]"#)))?;
-        let (mut voters, mut peers) = (BTreeSet::new(), BTreeMap::new());
-        for Row { id: text, address, non_voter } in rows {
-            let id = Uuid::try_parse(&text)
-                .map_err(|_| wrong(format!("{text:?} is not a server's ID")))?
-                .as_u128();
-            let card = roster.card(id).or(Some(roster.own()).filter(|own| own.id == id));
-            let name = card.map_or_else(|| "(unknown)".to_owned(), |card| card.full_name());
-            if peers.insert(id, Peer { name, address: yurta_config::rpc_address(&address) }).is_some() {
-                return Err(wrong(format!("it lists {text} twice")));
-            }
-            voters.extend(Some(id).filter(|_| !non_voter));
-        }
-        if !peers.contains_key(&roster.own().id) || voters.is_empty() {
-            return Err(wrong(format!(
-                "it must list a voter, and this server, whose ID is {}",
-                id_text(roster.own().id)
-            )));
-        }
-        Ok(Some(Self { path, voters, peers }))
+        let own = roster.own();
+        let address = address_in(&bytes, own.id).map_err(wrong)?;
+        let peer = Peer { name: own.full_name(), address: yurta_config::rpc_address(&address) };
+        Ok(Some(Self { path, id: own.id, peer }))
     }
 
-    /// Replaces the log with a snapshot that has the new servers. Nobody can tell any more which of the last
+    /// Replaces the log with a snapshot that has only this server. Nobody can tell any more which of the last
     /// entries were acknowledged, so all of them count. It can be done again after a crash. Blocks.
     pub(crate) fn rewrite(&self, journal: &mut Journal, snapshots: &Snapshots) -> Result<(), StartError> {
         let (mut position, mut state) = snapshots.load(journal.purged()?.map(|id| id.index))?;
@@ -90,33 +91,47 @@ impl Recovery {
                 self.path.display()
             ))
         })?;
+        let peers = BTreeMap::from([(self.id, self.peer.clone())]);
         let members =
-            Membership::new(vec![self.voters.clone()], self.peers.clone()).map_err(StartError::consensus)?;
+            Membership::new(vec![BTreeSet::from([self.id])], peers).map_err(StartError::consensus)?;
         position.last_membership = StoredMembership::new(Some(last), members);
         snapshots.save(&position, &state)?;
         journal.set_committed(Some(last))?;
         Ok(journal.purge(last)?)
     }
 
-    /// Makes the survivors a cluster with a new ID, which each works out alike. The lost servers may still be a
-    /// majority of the old one, and must not be listened to if they return.
+    /// Makes this server a cluster with a new ID. The others may still be a majority of the old one, and must not
+    /// be listened to if they return.
     pub(crate) async fn finish(self, members: &Members) -> Result<(), StartError> {
         let secede = |roster: &mut Roster| {
             let region = &roster.own().region;
-            let lost =
-                roster.present().filter(|card| card.region == *region && !self.peers.contains_key(&card.id));
+            let lost = roster.present().filter(|card| card.region == *region && card.id != self.id);
             for id in lost.map(|card| card.id).collect::<Vec<_>>() {
                 roster.depart(id, Departure { pruned: false, at: Timestamp::now() });
             }
-            let survivors: Vec<u8> = self.peers.keys().flat_map(|id| id.to_be_bytes()).collect();
             let old = Uuid::from_u128(roster.own().cluster.unwrap_or_default());
-            roster.enter(Uuid::new_v5(&old, &survivors).as_u128());
+            roster.enter(Uuid::new_v5(&old, &self.id.to_be_bytes()).as_u128());
         };
         members.edit(secede).await.map_err(StartError::consensus)?;
-        tracing::warn!(
-            servers = self.peers.len(),
-            "recovered the cluster from peers.json, which is now removed"
-        );
+        tracing::warn!("recovered the cluster from peers.json, which is now removed");
         Ok(off_thread(move || remove_durably(&self.path)).await.map_err(StartError::consensus)??)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn peers_json_must_list_this_server_alone_and_as_a_voter() {
+        let read = |rows: &[(ServerId, bool)]| {
+            let row = |&(id, non_voter): &(ServerId, bool)| serde_json::json!({"id": id_text(id), "address": "127.0.0.1:4647", "non_voter": non_voter});
+            address_in(&serde_json::to_vec(&rows.iter().map(row).collect::<Vec<_>>()).unwrap(), 1)
+        };
+        assert_eq!(read(&[(1, false)]).unwrap(), "127.0.0.1:4647");
+        assert!(read(&[(1, false), (2, true)]).unwrap_err().contains("several servers"));
+        for wrong in [read(&[]), read(&[(1, true)]), read(&[(2, false)])] {
+            assert!(wrong.unwrap_err().contains(&id_text(1)));
+        }
     }
 }
