@@ -70,6 +70,8 @@ impl Call {
         let mut watch = (seen > 0).then(|| server.watch(topics));
         // Jitter spreads out the return of queries that began together.
         let deadline = tokio::time::Instant::now() + wait + (wait / 16).mul_f64(rand::random());
+        // A leader that is cut off sees no more changes, so its callers had better ask again.
+        let mut deposed = std::pin::pin!(server.end_of_lead());
         let mut rows_at_first = None;
         loop {
             let state = server.snapshot();
@@ -86,6 +88,7 @@ impl Call {
                 _ = changes.changed() => true,
                 () = self.caller.outdated() => true,
                 () = tokio::time::sleep_until(deadline) => false,
+                () = &mut deposed => false,
                 () = self.api.shutdown.cancelled() => false,
             };
             self.readmit()?;

@@ -130,6 +130,12 @@ impl Broker {
         inner.live = inner.live.take().map(|_| broadcast::Sender::new(MOST_BEHIND));
     }
 
+    /// Ends the present subscriptions, and keeps the history for readers that come back.
+    pub(crate) fn dismiss_readers(&self) {
+        let mut inner = lock(&self.inner);
+        inner.live = inner.live.take().map(|_| broadcast::Sender::new(MOST_BEHIND));
+    }
+
     /// Ends all subscriptions.
     pub(crate) fn close(&self) {
         lock(&self.inner).live = None;
@@ -218,6 +224,18 @@ mod tests {
         assert_eq!(read, [vec![3, 4, 5, 6, 7], vec![4, 5, 6, 7], vec![7]]);
         broker.close();
         assert_eq!(next(&mut readers[0]), Some(Err(EventError::Closed)));
+    }
+
+    #[test]
+    fn a_dismissed_reader_can_go_on_from_where_it_was() {
+        let broker = Broker::new(&ServerConfig::default());
+        let mut reader = broker.subscribe(0, EventFilter::default()).unwrap();
+        publish(&broker, 1..=1);
+        broker.dismiss_readers();
+        assert_eq!([next(&mut reader), next(&mut reader)], [Some(Ok(1)), Some(Err(EventError::Closed))]);
+        publish(&broker, 2..=2);
+        let mut reader = broker.subscribe(1, EventFilter::default()).unwrap();
+        assert_eq!([next(&mut reader), next(&mut reader)], [Some(Ok(1)), Some(Ok(2))]);
     }
 
     #[test]

@@ -42,6 +42,7 @@ pub(crate) async fn lead_when_elected(server: Server) {
             () = consensus.end_of(reign) => {
                 tracing::info!("this server's time as leader has ended");
                 forget_clocks(&server);
+                server.0.events.dismiss_readers();
             }
             () = lead(&server) => {}
         }

@@ -34,6 +34,15 @@ impl Server {
         self.0.consensus.reign().is_some_and(|reign| reign.leader == self.0.consensus.id)
     }
 
+    /// Waits until this server's present time as leader is over, and for ever if it does not lead.
+    pub async fn end_of_lead(&self) {
+        let consensus = &self.0.consensus;
+        match consensus.reign().filter(|reign| reign.leader == consensus.id) {
+            Some(reign) => consensus.end_of(reign).await,
+            None => std::future::pending().await,
+        }
+    }
+
     /// Whether this server has been sent the cluster's state. Until then its own is not old, but blank.
     pub fn has_copy(&self) -> bool {
         self.0.consensus.has_reached_own_seat()
