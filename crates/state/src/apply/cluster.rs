@@ -84,6 +84,14 @@ impl Write<'_> {
         saved.upload = Table::default();
         // What is cached about policies is known by this index.
         saved.acl.policies.touch(self.index);
+        // A tick that has had its launch since must not have another.
+        for (key, known) in self.state.tables.jobs.range(..) {
+            if saved.jobs.get(key).is_some_and(|job| Some(job.ticks_after()) < known.ticked_until)
+                && let Some(job) = saved.jobs.get_mut(key, self.index)
+            {
+                job.ticked_until = known.ticked_until;
+            }
+        }
         let mut restored = State { indexes: Indexes::of(&saved), tables: saved };
         restored.keep_ledger_of(self.state);
         *self.state = restored;

@@ -71,6 +71,19 @@ fn missed_ticks_have_one_launch_which_an_edit_does_not_lose() {
 }
 
 #[test]
+fn a_restore_does_not_launch_a_tick_again() {
+    let mut cluster = with(minutely(false));
+    let bytes = rmp_serde::to_vec_named(&cluster.state).unwrap().into();
+    let tick = due(&mut cluster);
+    cluster.write(tick.clone());
+    cluster.write(Op::Cluster(ClusterOp::Upload { upload: 1, part: 0, bytes }));
+    cluster.write(Op::Cluster(ClusterOp::Restore { upload: 1, parts: 1 }));
+    assert_eq!(children(&cluster), [0, 0, 0]);
+    assert!(cluster.job("p").next_tick().unwrap().time > cluster.now);
+    assert!(cluster.refusal(tick).contains("has been dealt with"));
+}
+
+#[test]
 fn a_stopped_job_misses_no_ticks() {
     let mut cluster = with(minutely(false));
     cluster.write(stop("p", false));
