@@ -1,6 +1,7 @@
 //! Saves the state and its keys as a file for operators, and restores such a file through the log.
 
 use std::fmt::Display;
+use std::time::Duration;
 
 use bytes::Bytes;
 use yurta_backup::{Meta, Origin};
@@ -12,6 +13,8 @@ use crate::{KeyringError, Server, WriteError, off_thread};
 
 /// Small enough for one entry to commit well within a write's deadline.
 const PART_BYTES: usize = 1 << 20;
+/// A restore whose caller hangs up ends without a word, so its parts have to be looked for.
+const SWEEP_INTERVAL: Duration = Duration::from_secs(60);
 
 type Contents = yurta_backup::Contents<KeyBundle>;
 
@@ -75,6 +78,7 @@ impl Server {
             })
             .await?;
         }
+        let _restoring = self.0.restoring.lock().await;
         let (upload, parts) = (rand::random(), state.len().div_ceil(PART_BYTES));
         for (part, bytes) in state.chunks(PART_BYTES).map(|chunk| state.slice_ref(chunk)).enumerate() {
             self.write(Op::Cluster(ClusterOp::Upload { upload, part, bytes })).await?;
@@ -83,6 +87,25 @@ impl Server {
         self.0.consensus.review_reign();
         tracing::warn!(index, "restored a snapshot");
         Ok(index)
+    }
+
+    /// Takes the parts of an interrupted restore out of the state, by means of an empty first part.
+    pub(crate) async fn discard_abandoned_upload(&self) -> Result<(), WriteError> {
+        let _restoring = self.0.restoring.lock().await;
+        if self.snapshot().has_upload() {
+            self.write(Op::Cluster(ClusterOp::Upload { upload: 0, part: 0, bytes: Bytes::new() })).await?;
+        }
+        Ok(())
+    }
+}
+
+/// The leader's loop that keeps abandoned parts out of every server's memory and snapshots.
+pub(crate) async fn sweep_uploads(server: &Server) {
+    loop {
+        if let Err(error) = server.discard_abandoned_upload().await {
+            tracing::debug!(%error, "the parts of an interrupted restore could not be discarded");
+        }
+        tokio::time::sleep(SWEEP_INTERVAL).await;
     }
 }
 

@@ -57,6 +57,8 @@ pub(crate) struct Parts {
     pub keyring: Arc<Keyring>,
     pub authority: Authority,
     pub leases: Leases,
+    /// Held while a restore writes. Parts in the state at any other time have been abandoned.
+    pub restoring: Mutex<()>,
     pub upstream: crate::regions::Upstream,
     pub issuers: crate::ledger::Issuers,
     pub events: Arc<Broker>,
@@ -103,6 +105,7 @@ impl Server {
             keyring,
             authority: Authority::default(),
             leases: Leases::default(),
+            restoring: Mutex::new(()),
             upstream: crate::regions::Upstream::default(),
             issuers: crate::ledger::Issuers::new(config),
             events,

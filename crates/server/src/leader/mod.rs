@@ -62,6 +62,7 @@ async fn lead(server: &Server) {
     tracing::info!("this server leads the cluster");
     tokio::join!(
         crate::autopilot::run(server),
+        crate::backup::sweep_uploads(server),
         manage_work(server),
         crate::ledger::reseal_stragglers(server),
         locks::run(server),

@@ -109,3 +109,15 @@ async fn a_write_too_large_to_replicate_is_refused_and_its_neighbours_are_not() 
     assert!(matches!(results[..], [Ok(_), Err(WriteError::Refused(_)), Ok(_)]));
     assert_eq!(server.snapshot().jobs().len(), 2);
 }
+
+#[tokio::test]
+async fn the_parts_of_a_restore_are_discarded_only_once_it_is_abandoned() {
+    let (_dir, server) = start(|_| ()).await;
+    let restoring = server.0.restoring.lock().await;
+    server.write(upload(10)).await.unwrap();
+    assert!(futures::FutureExt::now_or_never(server.discard_abandoned_upload()).is_none());
+    assert!(server.snapshot().has_upload());
+    drop(restoring);
+    server.discard_abandoned_upload().await.unwrap();
+    assert!(!server.snapshot().has_upload());
+}

@@ -23,6 +23,11 @@ impl State {
         self.tables.restored_index
     }
 
+    /// Whether it holds parts of a saved state, for a restore that is under way or was abandoned.
+    pub fn has_upload(&self) -> bool {
+        self.tables.upload.values().any(|part| !part.is_empty())
+    }
+
     /// The root keys that have been removed.
     pub fn retired_keys(&self) -> impl Iterator<Item = &String> {
         self.tables.retired_keys.range(..).map(|(id, _)| id)
