@@ -88,3 +88,14 @@ async fn an_agent_that_ends_at_any_step_of_a_start_leaves_one_copy() {
         assert_eq!(rig.launch().await.journal().await, ["start main"], "after {steps} steps");
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn assignments_do_not_make_up_for_an_unanswered_heartbeat() {
+    let mut rig = Rig::new(Service, vec![task("main")]).launch().await;
+    let welcomed = tokio::time::Instant::now();
+    pass(300).await;
+    rig.assign().await;
+    rig.connect().await;
+    // The rig asks for a heartbeat every 900 seconds, and answers none.
+    assert!(welcomed.elapsed().as_secs() < 1000);
+}
