@@ -125,7 +125,10 @@ mod tests {
     #[test]
     fn peers_json_must_list_this_server_alone_and_as_a_voter() {
         let read = |rows: &[(ServerId, bool)]| {
-            let row = |&(id, non_voter): &(ServerId, bool)| serde_json::json!({"id": id_text(id), "address": "127.0.0.1:4647", "non_voter": non_voter});
+            let row = |&(id, non_voter): &(ServerId, bool)| {
+                let id = id_text(id);
+                serde_json::json!({"id": id, "address": "127.0.0.1:4647", "non_voter": non_voter})
+            };
             address_in(&serde_json::to_vec(&rows.iter().map(row).collect::<Vec<_>>()).unwrap(), 1)
         };
         assert_eq!(read(&[(1, false)]).unwrap(), "127.0.0.1:4647");
