@@ -116,6 +116,15 @@ impl Cluster {
         self.settle();
     }
 
+    fn fail_part(&mut self) {
+        self.act(DeploymentAction::Fail { description: String::new() });
+        self.settle();
+    }
+
+    fn current_spec(&self) -> Job {
+        Job::clone(&self.state.jobs().get(&key()).unwrap().current.spec)
+    }
+
     fn start_part(&mut self, number: u128) {
         self.write(Op::Regions(RegionOp::Start { job: key(), rollout: RolloutId::from_u128(number) }.into()));
         self.settle();
@@ -188,4 +197,21 @@ fn batch_work_is_not_collected_while_other_regions_wait_on_it() {
     cluster.act(DeploymentAction::Unblock);
     cluster.settle();
     assert_eq!(spent(&cluster), [key()]);
+}
+
+#[test]
+fn a_part_that_failed_before_its_turn_reverts_to_the_version_in_force() {
+    let release = |name| service(1).rolling(|update| update.auto_revert = true).release(name);
+    let mut stopped = Cluster::running(1, &release("stable"));
+    stopped.stop(false);
+    stopped.register_part(1, &release("next"));
+    stopped.fail_part();
+    assert_eq!((stopped.current_spec().stop, stopped.layout()), (true, vec![]));
+
+    let mut blocked = Cluster::running(1, &release("stable"));
+    blocked.register_part(1, &release("blocked"));
+    blocked.start_part(1);
+    blocked.register_part(2, &release("next"));
+    blocked.fail_part();
+    assert_eq!(blocked.current_spec(), release("blocked"));
 }

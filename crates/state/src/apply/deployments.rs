@@ -167,21 +167,24 @@ impl Write<'_> {
 
     /// Goes back to the last stable version, and says what came of it. A newer version is never overwritten,
     /// and a version that equals the failed one is not tried again, or the two would take turns forever.
+    ///
+    /// A version that never had its turn among regions has changed nothing, so it gives way to the one in force.
     fn revert(&mut self, failed: &Deployment) -> String {
         let job = self.state.jobs().get(&failed.job_key()).cloned();
         let Some(job) = job.filter(|job| job.current.index == failed.job_spec_modify_index) else {
             return String::new();
         };
-        let Some(stable) = job.earlier.iter().find(|version| version.stable) else {
+        let last_stable = job.earlier.iter().find(|version| version.stable);
+        let Some(target) = (if job.current.held { job.released() } else { last_stable }) else {
             return " - no stable job version to auto revert to".to_owned();
         };
-        let JobVersion { spec, version, .. } = &**stable;
+        let JobVersion { spec, version, .. } = &**target;
         if compare(spec, &job.current.spec).is_empty() {
             return format!(
                 " - not rolling back to stable job version {version} as current job has same specification"
             );
         }
-        self.add_version(Arc::clone(spec), resubmission(stable, String::new()), None);
+        self.add_version(Arc::clone(spec), resubmission(target, String::new()), None);
         self.applied.reverted_to = Some(*version);
         format!(" - rolling back to job version {version}")
     }
