@@ -58,7 +58,7 @@ fn turn(
     going: &[AllocId],
 ) -> Vec<AllocId> {
     // The scheduler is about to stop the allocations of a group that is gone.
-    let Some(group) = state.jobs().get(job).and_then(|job| job.current.spec.group(name)) else {
+    let Some(group) = state.jobs().get(job).and_then(|job| job.released()?.spec.group(name)) else {
         return Vec::new();
     };
     let max_parallel = group.migrate.as_ref().map_or(1, |migrate| migrate.max_parallel);

@@ -215,3 +215,14 @@ fn a_part_that_failed_before_its_turn_reverts_to_the_version_in_force() {
     blocked.fail_part();
     assert_eq!(blocked.current_spec(), release("blocked"));
 }
+
+#[test]
+fn a_drain_is_paced_by_the_version_in_force() {
+    for held in [service(4), service(2).with(|group| group.name = "other".into())] {
+        let mut cluster = Cluster::running(1, &service(2));
+        cluster.register_part(1, &held);
+        cluster.join(node(2));
+        cluster.set_drain(node(1).id, Some(0));
+        assert_eq!(cluster.advance_drains(), 1);
+    }
+}
