@@ -177,6 +177,12 @@ impl State {
         self.jobs().get(job)?.part.as_ref().filter(|part| part.rollout == rollout)
     }
 
+    /// The deployment that still waits for its turn in a rollout of `job` that began before `begun`.
+    pub fn pending_before(&self, job: &JobKey, begun: Timestamp) -> Option<DeploymentId> {
+        let part = self.jobs().get(job)?.part.as_ref().filter(|part| part.begun < begun)?;
+        part.deployment.filter(|_| self.standing(job, part.rollout) == Standing::Pending)
+    }
+
     /// How far this region is with its part in a rollout.
     pub fn standing(&self, job: &JobKey, rollout: RolloutId) -> Standing {
         let Some(part) = self.part(job, rollout) else { return Standing::Unregistered };

@@ -144,7 +144,6 @@ pub(super) async fn carry_out(server: &Server, errand: Errand) -> Reply<Report> 
         Standing::Unregistered if known != Standing::Unregistered => Standing::Failed,
         standing => standing,
     };
-    let refused = |reason: String| Ok(Report { standing: Standing::Refused, reason, ..Report::default() });
     let steer = |action| {
         let deployment = server.snapshot().part(&job, rollout)?.deployment?;
         Some(Op::UpdateDeployment { deployment, action })
@@ -162,17 +161,19 @@ pub(super) async fn carry_out(server: &Server, errand: Errand) -> Reply<Report> 
         Some(Order::Register) if standing() != Standing::Unregistered => None,
         Some(Order::Register) => match admit(server, job.clone(), offer).await {
             Ok(registration) => Some(Op::Regions(RegionOp::Register { rollout, begun, registration }.into())),
-            Err(fault) => return refused(fault.message),
+            Err(fault) => return refuse(server, &job, begun, fault.message).await,
         },
         Some(Order::Start) => Some(Op::Regions(RegionOp::Start { job: job.clone(), rollout }.into())),
         Some(Order::Unblock) => steer(DeploymentAction::Unblock),
-        Some(Order::Fail(_)) if standing() == Standing::Unregistered => return refused(String::new()),
+        Some(Order::Fail(_)) if standing() == Standing::Unregistered => {
+            return refuse(server, &job, begun, String::new()).await;
+        }
         Some(Order::Fail(description)) => steer(DeploymentAction::Fail { description }),
     };
     if let Some(op) = op {
         match server.write(op).await {
             Err(WriteError::Refused(refusal)) if standing() == Standing::Unregistered => {
-                return refused(refusal.to_string());
+                return refuse(server, &job, begun, refusal.to_string()).await;
             }
             // The deployment has moved on, and the answer says where to.
             Ok(_) | Err(WriteError::Refused(_)) => {}
@@ -180,4 +181,19 @@ pub(super) async fn carry_out(server: &Server, errand: Errand) -> Reply<Report> 
         }
     }
     Ok(Report { standing: standing(), ..Report::default() })
+}
+
+/// Turns down the rollout that began at `begun`. Nobody steers the one that it has superseded, so a part of that one
+/// which waits for its turn is failed.
+async fn refuse(server: &Server, job: &JobKey, begun: Timestamp, reason: String) -> Reply<Report> {
+    let stranded = server.snapshot().pending_before(job, begun);
+    if let Some(deployment) = stranded {
+        let description = "Failed because a later rollout took its place and was not accepted".to_owned();
+        let action = DeploymentAction::Fail { description };
+        match server.write(Op::UpdateDeployment { deployment, action }).await {
+            Ok(_) | Err(WriteError::Refused(_)) => {}
+            Err(error) => return Err(fault_of(error)),
+        }
+    }
+    Ok(Report { standing: Standing::Refused, reason, ..Report::default() })
 }

@@ -1,4 +1,4 @@
-//! The rollout's credential, against a real server that steers a rollout to itself.
+//! A region's side of a rollout and its credential, against a real server.
 
 use std::sync::Arc;
 
@@ -6,9 +6,9 @@ use serde_json::json;
 use tempfile::TempDir;
 use yurta_config::AgentConfig;
 use yurta_job::{Multiregion, MultiregionRegion};
-use yurta_model::{JobKey, Secret};
+use yurta_model::{JobKey, RolloutId, Secret, Timestamp};
 use yurta_rpc::FaultKind;
-use yurta_state::{DeploymentAction, Offer, Op, Order, Replica, Standing};
+use yurta_state::{DeploymentAction, Offer, Op, Order, Replica, Rollout, Standing};
 
 use super::part::{Errand, carry_out};
 use crate::{Server, Topic};
@@ -58,5 +58,31 @@ async fn a_credential_is_good_for_one_version_of_one_job_until_its_rollout_ends(
         tokio::time::timeout(std::time::Duration::from_secs(60), watch.changed()).await.unwrap();
     }
     assert_eq!(refusal(own).await, Some(FaultKind::Forbidden));
+    server.shutdown().await;
+}
+
+#[tokio::test]
+async fn refusing_a_rollout_fails_the_pending_part_of_an_earlier_one() {
+    let dir = TempDir::new().unwrap();
+    let config = AgentConfig { data_dir: dir.path().to_owned(), ..AgentConfig::dev() };
+    let server = Server::start(&config).await.unwrap();
+    let web = JobKey::new("default", "web");
+    let if_absent = Offer { origin: config.region.clone(), expect_index: Some(0), ..offer("web", "v1") };
+    for (number, answer, first) in [
+        (2_u8, Standing::Pending, Standing::Pending),
+        (1, Standing::Refused, Standing::Pending),
+        (3, Standing::Refused, Standing::Failed),
+    ] {
+        let rollout = Rollout {
+            id: RolloutId::from_u128(number.into()),
+            job: web.clone(),
+            offer: Arc::new(if_absent.clone()),
+            begun: Timestamp(number.into()),
+            ..Rollout::default()
+        };
+        let errand = Errand::new(&rollout, Standing::Unregistered, Some(Order::Register));
+        assert_eq!(carry_out(&server, errand).await.unwrap().standing, answer);
+        assert_eq!(server.snapshot().standing(&web, RolloutId::from_u128(2)), first);
+    }
     server.shutdown().await;
 }
