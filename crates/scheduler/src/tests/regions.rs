@@ -1,6 +1,6 @@
 //! Rollouts over several regions: their steps, and a region's part while it waits for its turn.
 
-use yurta_job::MultiregionStrategy;
+use yurta_job::{Multiregion, MultiregionRegion, MultiregionStrategy};
 use yurta_model::RolloutId;
 use yurta_state::{Order, RegionOp, Rollout, Stage, Standing};
 
@@ -106,6 +106,12 @@ fn any_rollout_ends_and_keeps_its_promises_over_a_lossy_network() {
             "seed {seed}"
         );
     }
+}
+
+fn spanning(job: Job, names: &[&str]) -> Job {
+    let regions =
+        names.iter().map(|name| MultiregionRegion { name: (*name).into(), ..MultiregionRegion::default() });
+    Job { multiregion: Some(Multiregion { regions: regions.collect(), ..Multiregion::default() }), ..job }
 }
 
 impl Cluster {
@@ -225,4 +231,14 @@ fn a_drain_is_paced_by_the_version_in_force() {
         cluster.set_drain(node(1).id, Some(0));
         assert_eq!(cluster.advance_drains(), 1);
     }
+}
+
+#[test]
+fn an_unchanged_part_is_tried_again_if_its_ordinary_deployment_has_failed() {
+    let (mut cluster, job) = (Cluster::of([node(1)]), spanning(service(1), &["west", "east"]));
+    cluster.run(&job);
+    assert!(!cluster.deployment().is_multiregion);
+    cluster.act(DeploymentAction::Fail { description: String::new() });
+    cluster.register_part(1, &job);
+    assert_eq!(cluster.state.standing(&key(), RolloutId::from_u128(1)), Standing::Pending);
 }

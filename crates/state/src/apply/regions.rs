@@ -132,10 +132,11 @@ impl Write<'_> {
         latest.filter(|deployment| deployment.job_spec_modify_index == version.index)
     }
 
-    /// Whether submitting `version` again is to try again, since its part in a rollout has failed.
+    /// Whether submitting `version` again is to try again, since it spans regions and its deployment here has failed.
+    /// That may be an ordinary deployment, as after a revert.
     pub(super) fn awaits_retry(&self, version: &JobVersion) -> bool {
-        self.deployment_of(version)
-            .is_some_and(|it| it.is_multiregion && it.status == DeploymentStatus::Failed)
+        let failed = self.deployment_of(version).filter(|it| it.status == DeploymentStatus::Failed);
+        failed.is_some_and(|it| it.is_multiregion || version.spec.multiregion.is_some())
     }
 
     /// Whether `version` is held, and its rollout may still come to it.
