@@ -1,6 +1,6 @@
 //! Rows that only servers see.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -49,6 +49,12 @@ impl JobRecord {
     /// The version that is in force: the newest, unless that waits for its turn among regions.
     pub fn released(&self) -> Option<&Arc<JobVersion>> {
         self.versions().find(|version| !version.held)
+    }
+
+    /// The regions that may have the job: those of its newest version, and those of its last rollout.
+    pub fn regions(&self) -> BTreeSet<&str> {
+        let of_rollout = self.part.iter().flat_map(|part| &part.regions).map(String::as_str);
+        self.current.spec.regions().chain(of_rollout).collect()
     }
 
     /// The version with this number, if it is kept.

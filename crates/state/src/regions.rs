@@ -159,6 +159,8 @@ pub struct Part {
     /// The write that registered it.
     pub index: Index,
     pub job_modify_index: Index,
+    /// All that the rollout went to. A revert may leave this region with a version that names fewer.
+    pub regions: Vec<String>,
 }
 
 impl State {

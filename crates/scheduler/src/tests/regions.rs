@@ -242,3 +242,14 @@ fn an_unchanged_part_is_tried_again_if_its_ordinary_deployment_has_failed() {
     cluster.register_part(1, &job);
     assert_eq!(cluster.state.standing(&key(), RolloutId::from_u128(1)), Standing::Pending);
 }
+
+#[test]
+fn the_regions_of_a_rollout_are_still_known_after_a_revert() {
+    let job = service(1).rolling(|update| update.auto_revert = true);
+    let mut cluster = Cluster::running(1, &spanning(job.clone(), &["west", "east"]));
+    cluster.register_part(1, &spanning(job, &["west", "north"]));
+    cluster.fail_part();
+    assert_eq!(cluster.current_spec().regions().collect::<Vec<_>>(), ["west", "east"]);
+    let known = cluster.state.jobs().get(&key()).unwrap().regions();
+    assert_eq!(Vec::from_iter(known), ["east", "north", "west"]);
+}

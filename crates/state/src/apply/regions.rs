@@ -122,6 +122,7 @@ impl Write<'_> {
             eval: self.applied.evals.first().copied(),
             index: self.index,
             job_modify_index: current.index,
+            regions: current.spec.regions().map(str::to_owned).collect(),
         };
         self.edit_job(&key, |job| job.part = Some(part));
         Ok(())

@@ -22,9 +22,8 @@ pub(crate) async fn stop(call: Call) -> Reply {
     }
     let (job, no_shutdown_delay) = (call.job_key(), query.flag("no_shutdown_delay")?);
     let eval_priority = admission::eval_priority(call.config(), query.number("eval_priority")?.unwrap_or(0))?;
-    let (is_global, spec) =
-        (query.flag("global")?, find(&call.server()?.snapshot(), &job)?.current.spec.clone());
-    let failures = if is_global { multiregion::stop_elsewhere(&call, &spec).await? } else { Vec::new() };
+    let (is_global, record) = (query.flag("global")?, find(&call.server()?.snapshot(), &job)?.clone());
+    let failures = if is_global { multiregion::stop_elsewhere(&call, &record).await? } else { Vec::new() };
     // This region's copy is what says where else the job is, so it stays until the others have stopped.
     let purge = query.flag("purge")? && failures.is_empty();
     let op = Op::StopJob { job, purge, no_shutdown_delay, eval_priority, accessor: call.accessor() };

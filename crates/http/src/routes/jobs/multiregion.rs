@@ -4,7 +4,7 @@ use axum::http::StatusCode;
 use futures::future::join_all;
 use yurta_job::{Job, JobDraft};
 use yurta_model::JobKey;
-use yurta_state::{Applied, Offer, Registration};
+use yurta_state::{Applied, JobRecord, Offer, Registration};
 
 use crate::call::Call;
 use crate::error::{ApiError, Result};
@@ -72,7 +72,7 @@ pub(super) async fn roll_out(
 }
 
 /// Repeats a request to stop `job` in each of its other regions, and gives what went wrong in any.
-pub(super) async fn stop_elsewhere(call: &Call, job: &Job) -> Result<Vec<String>> {
+pub(super) async fn stop_elsewhere(call: &Call, job: &JobRecord) -> Result<Vec<String>> {
     let mut stops = Vec::new();
     for region in job.regions() {
         if region != call.config().region {
