@@ -253,3 +253,12 @@ fn the_regions_of_a_rollout_are_still_known_after_a_revert() {
     let known = cluster.state.jobs().get(&key()).unwrap().regions();
     assert_eq!(Vec::from_iter(known), ["east", "north", "west"]);
 }
+
+#[test]
+fn a_stop_keeps_the_version_in_force_for_the_next_start() {
+    let mut cluster = Cluster::running(1, &service(1));
+    cluster.register_part(1, &service(1).release("broken"));
+    cluster.fail_part();
+    cluster.stop(false);
+    assert_eq!(cluster.current_spec(), Job { stop: true, ..service(1) });
+}

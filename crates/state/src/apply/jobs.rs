@@ -65,7 +65,8 @@ impl Write<'_> {
         eval_priority: Option<i32>,
         accessor: String,
     ) -> Result<(), Refusal> {
-        let current = Arc::clone(&self.job(key)?.current);
+        let job = self.job(key)?;
+        let current = Arc::clone(&job.current);
         if no_shutdown_delay {
             let live = self.state.allocs_of_job(key).filter(|alloc| !alloc.client_status.is_terminal());
             for id in live.map(|alloc| alloc.id).collect::<Vec<_>>() {
@@ -75,11 +76,13 @@ impl Write<'_> {
         if purge {
             self.remove_job(key);
             self.applied.job_modify_index = self.index;
-        } else if current.spec.stop {
+        } else if current.spec.stop && !current.held {
             self.applied.job_modify_index = current.index;
         } else {
-            let stopped = Job { stop: true, ..Job::clone(&current.spec) };
-            self.add_version(stopped.into(), resubmission(&current, accessor), None);
+            // Starting the job again runs this spec, so a version that never had its turn is passed over.
+            let in_force = job.released().unwrap_or(&current);
+            let stopped = Job { stop: true, ..Job::clone(&in_force.spec) };
+            self.add_version(stopped.into(), resubmission(in_force, accessor), None);
         }
         if !is_template(&current.spec) {
             let mut eval = self.new_eval(&current.spec, trigger::JOB_DEREGISTER);
