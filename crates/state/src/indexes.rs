@@ -5,11 +5,11 @@ use yurta_model::{AllocId, Allocation, Deployment, DeploymentId, EvalId, Evaluat
 
 use crate::state::Tables;
 use crate::table::Groups;
-use crate::{NodeUsage, ServiceKey};
+use crate::{JobRecord, NodeUsage, ServiceKey};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Indexes {
-    /// The system and sysbatch jobs that follow the nodes, by node pool.
+    /// The system and sysbatch jobs that follow the nodes, by the node pool of the version in force.
     pub system_jobs: Groups<String, JobKey>,
     /// The dispatched jobs that have an idempotency token, by their parent and that token.
     pub dispatches: Groups<(JobKey, String), JobKey>,
@@ -30,7 +30,7 @@ pub(crate) struct Indexes {
 impl Indexes {
     pub(crate) fn of(tables: &Tables) -> Self {
         let mut indexes = Self::default();
-        tables.jobs.values().for_each(|job| indexes.track_job(&job.current.spec, true));
+        tables.jobs.values().for_each(|job| indexes.track_job(job, true));
         tables.allocs.values().for_each(|alloc| indexes.alloc_changed(None, Some(alloc)));
         tables.evals.values().for_each(|eval| indexes.track_eval(eval, true));
         tables.deployments.values().for_each(|deployment| indexes.track_deployment(deployment, true));
@@ -83,10 +83,16 @@ impl Indexes {
         }
     }
 
-    pub(crate) fn track_job(&mut self, job: &yurta_job::Job, exists: bool) {
-        if job.kind.is_system() && !job.stop && !job.is_periodic() && !job.is_parameterized() {
+    pub(crate) fn track_job(&mut self, record: &JobRecord, exists: bool) {
+        if let Some(job) = record.released().map(|version| &*version.spec)
+            && job.kind.is_system()
+            && !job.stop
+            && !job.is_periodic()
+            && !job.is_parameterized()
+        {
             self.system_jobs.set(&job.node_pool, JobKey::of(job), exists);
         }
+        let job = &*record.current.spec;
         // A periodic child inherits the token, but no dispatch can name its parent.
         if !job.dispatch_idempotency_token.is_empty() {
             let parent = JobKey::new(&job.namespace, &job.parent_id);

@@ -262,3 +262,19 @@ fn a_stop_keeps_the_version_in_force_for_the_next_start() {
     cluster.stop(false);
     assert_eq!(cluster.current_spec(), Job { stop: true, ..service(1) });
 }
+
+#[test]
+fn a_system_job_follows_the_pool_of_the_version_in_force() {
+    let is_noticed = |cluster: &mut Cluster, number: u128, pool: &str| {
+        cluster.join(Node { node_pool: pool.into(), ..node(number) });
+        cluster.state.open_evals().any(|eval| eval.node_id == Some(NodeId::from_u128(number)))
+    };
+    let job = super::system::system();
+    let mut cluster = Cluster::running(1, &job);
+    assert!(!is_noticed(&mut cluster, 2, "other"));
+    cluster.register_part(1, &Job { node_pool: "other".into(), ..job });
+    assert!(is_noticed(&mut cluster, 3, "default"));
+    cluster.start_part(1);
+    assert!(is_noticed(&mut cluster, 4, "other"));
+    assert!(!is_noticed(&mut cluster, 5, "default"));
+}

@@ -267,7 +267,7 @@ impl Write<'_> {
 
     fn note_job(&mut self, old: Option<&JobRecord>, new: Option<&JobRecord>) {
         for (job, exists) in [(old, false), (new, true)] {
-            job.inspect(|job| self.state.indexes.track_job(&job.current.spec, exists));
+            job.inspect(|job| self.state.indexes.track_job(job, exists));
         }
         if let Some(old) = old {
             // A child that is purged has ended, whatever it was doing.

@@ -104,7 +104,7 @@ impl Write<'_> {
         self.store_job(registration)?;
         let current = Arc::clone(&self.job(&key)?.current);
         if current.index == self.index {
-            self.edit_version(&key, current.version, |version| version.held = true)?;
+            self.set_held(&key, current.version, true)?;
             let id = DeploymentId::from_u128(self.random_bits());
             self.put_deployment(Deployment {
                 is_multiregion: true,
@@ -125,6 +125,16 @@ impl Write<'_> {
             regions: current.spec.regions().map(str::to_owned).collect(),
         };
         self.edit_job(&key, |job| job.part = Some(part));
+        Ok(())
+    }
+
+    /// This changes which version is in force, and the indexes follow that one.
+    fn set_held(&mut self, key: &JobKey, number: u64, held: bool) -> Result<(), Refusal> {
+        let before = self.job(key)?;
+        self.edit_version(key, number, |version| version.held = held)?;
+        let after = self.job(key)?;
+        self.state.indexes.track_job(&before, false);
+        self.state.indexes.track_job(&after, true);
         Ok(())
     }
 
@@ -165,7 +175,7 @@ impl Write<'_> {
         let job = self.job(key)?;
         let spec = &job.current.spec;
         let keeps_timetable = job.released().is_some_and(|old| old.spec.timetable() == spec.timetable());
-        self.edit_version(key, deployment.job_version, |version| version.held = false)?;
+        self.set_held(key, deployment.job_version, false)?;
         job.released().inspect(|before| self.keep_batch_work(before));
         if !keeps_timetable {
             let from = spec.timetable().map(|_| self.now);
