@@ -52,3 +52,15 @@ pub fn next_step(rollout: &Rollout) -> Step {
     }
     if orders.is_empty() && !any(&[Pending, Running]) { Step::End } else { Step::Give(orders) }
 }
+
+/// The regions to ask for news before giving `orders`. A start or an unblock cannot be taken back, and rests on the
+/// regions that have started not having failed since they were last heard.
+pub fn to_confirm(rollout: &Rollout, orders: &[(usize, Order)]) -> Vec<usize> {
+    if !orders.iter().any(|(_, order)| matches!(order, Order::Start | Order::Unblock)) {
+        return Vec::new();
+    }
+    let places = rollout.regions.iter().enumerate();
+    let started =
+        places.filter(|(_, region)| matches!(region.standing, Standing::Running | Standing::Blocked));
+    started.map(|(place, _)| place).collect()
+}

@@ -65,6 +65,18 @@ fn a_failure_spreads_as_on_failure_says() {
     }
 }
 
+#[test]
+fn regions_that_have_started_are_heard_again_before_a_start_or_an_unblock() {
+    for (standings, expected) in [("brp", vec![0, 1]), ("bsb", vec![0, 2]), ("ppp", vec![]), ("bfp", vec![])]
+    {
+        let rollout = rollout(standings, 2, "fail_all");
+        let regions::Step::Give(orders) = regions::next_step(&rollout) else {
+            panic!("{standings} has ended")
+        };
+        assert_eq!(regions::to_confirm(&rollout, &orders), expected, "{standings}");
+    }
+}
+
 /// Orders and answers get lost, regions fail or refuse at any time, and the leader knows only what it has heard.
 #[test]
 fn any_rollout_ends_and_keeps_its_promises_over_a_lossy_network() {

@@ -8,7 +8,7 @@ use futures::future::join_all;
 use futures::stream::FuturesUnordered;
 use tokio::time::sleep;
 use yurta_model::{JobKey, RolloutId};
-use yurta_scheduler::regions::{Step, next_step};
+use yurta_scheduler::regions::{Step, next_step, to_confirm};
 use yurta_state::{Op, Order, RegionOp, Report, Rollout, Standing};
 
 use super::part::Errand;
@@ -57,23 +57,20 @@ async fn steer(server: &Server, job: JobKey, id: RolloutId) -> RolloutId {
 
 /// Gives the orders, and if they change nothing, waits for news. Returns the reports that are news, if any.
 ///
-/// Every order is waited for, so that a later one does not overtake it on the way.
+/// Every order is waited for, so that a later one does not overtake it on the way. None is given if a region that the
+/// orders rest on has news, and no region is unblocked while one of those does not answer.
 async fn gather(
     server: &Server,
     rollout: &Rollout,
     orders: Vec<(usize, Order)>,
     silent: &mut BTreeSet<usize>,
 ) -> Vec<(usize, Report)> {
-    let send = |place: usize, order| async move {
+    let send = |place: usize, known: Standing, order| async move {
         let region = &rollout.regions[place];
-        let errand = Question::Errand(Errand::new(rollout, region.standing, order));
+        let errand = Question::Errand(Errand::new(rollout, known, order));
         (place, ask(server, &region.name, errand).await)
     };
     let has_orders = !orders.is_empty();
-    let (mut given, mut news) = (Vec::new(), Vec::new());
-    for (place, order) in orders {
-        given.push(send(place, Some(order)));
-    }
     let mut is_news = |place: usize, answer: yurta_rpc::Reply<Report>| {
         let region = &rollout.regions[place];
         match &answer {
@@ -85,6 +82,25 @@ async fn gather(
         }
         answer.ok().filter(|report| report.standing != region.standing).map(|report| (place, report))
     };
+    let (mut asked, mut news, mut all_answered) = (Vec::new(), Vec::new(), true);
+    for place in to_confirm(rollout, &orders) {
+        // A region that has started is never pending again, so it answers at once.
+        asked.push(send(place, Standing::Pending, None));
+    }
+    for (place, answer) in join_all(asked).await {
+        all_answered &= answer.is_ok();
+        news.extend(is_news(place, answer));
+    }
+    if !news.is_empty() {
+        return news;
+    }
+
+    let mut given = Vec::new();
+    for (place, order) in orders {
+        if all_answered || order != Order::Unblock {
+            given.push(send(place, rollout.regions[place].standing, Some(order)));
+        }
+    }
     for (place, answer) in join_all(given).await {
         news.extend(is_news(place, answer));
     }
@@ -95,7 +111,7 @@ async fn gather(
     let mut watched = FuturesUnordered::new();
     for (place, region) in rollout.regions.iter().enumerate() {
         if matches!(region.standing, Standing::Pending | Standing::Running | Standing::Blocked) {
-            watched.push(send(place, None));
+            watched.push(send(place, region.standing, None));
         }
     }
     // Whatever has failed is tried again after a pause, during which the others are still heard.
