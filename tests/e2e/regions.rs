@@ -288,6 +288,16 @@ fn with_tls_a_server_speaks_only_for_the_region_of_its_certificate() {
     assert_eq!(items(&west.api.get("/v1/status/peers")).len(), 1);
 }
 
+#[test]
+fn an_index_is_checked_in_the_region_that_is_asked_whatever_region_the_file_names() {
+    let [west, east] = federation(TWO, agent);
+    let job = everywhere("web", &TWO, "", IDLE, "").replacen('\n', "\nregion = \"west\"\n", 1);
+    west.deploy(&job);
+    east.cli(&["job", "stop", "-detach", "web"]).exits(0);
+    let index = format!("-check-index={}", east.api.get("/v1/job/web")["JobModifyIndex"]);
+    west.cli_with(&["job", "run", "-detach", "-region=east", &index, "-"], &job).exits(0);
+}
+
 /// `job` with a `multiregion` block, in which each region has these lines.
 fn spanning(job: &str, in_west: &str, in_east: &str) -> String {
     let regions = format!("region \"west\" {{\n{in_west}\n}}\nregion \"east\" {{\n{in_east}\n}}");

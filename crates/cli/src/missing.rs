@@ -13,10 +13,7 @@ const COMMANDS: &[(&[&str], &str)] = &[
         &["operator raft info", "operator raft logs", "operator raft state"],
         "`operator raft list-peers` and `operator autopilot health` describe the servers",
     ),
-    (
-        &["operator snapshot state"],
-        "`operator snapshot inspect` describes a snapshot",
-    ),
+    (&["operator snapshot state"], "`operator snapshot inspect` describes a snapshot"),
     (&["plugin", "volume"], "it has no CSI and no dynamic host volumes; give a client a `host_volume` block"),
     (&["quota", "recommendation", "sentinel"], "that belongs to Nomad's paid edition"),
     (&["setup"], "docs/consul.md and docs/vault.md have the steps"),

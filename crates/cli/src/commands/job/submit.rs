@@ -134,8 +134,13 @@ impl Run {
             return Format::default().print(&ValidateRequest { job: Some(job) });
         }
         check(&file)?;
-        let client = client_for(&job, &session.client);
-        let spans_regions = !job.rollout_regions().is_empty();
+        let (client, listed) = (client_for(&job, &session.client), job.rollout_regions());
+        // Each region has its own modify index, so the command that a plan prints must reach the region it names.
+        let client = match session.config.region.as_ref().filter(|region| listed.contains(region)) {
+            Some(region) => client.in_region(region),
+            None => client,
+        };
+        let spans_regions = !listed.is_empty();
         let rollout = if self.follow.detach { None } else { regions::Rollout::ahead(&client, &job).await };
         let request = RegisterRequest {
             job: Some(job),
