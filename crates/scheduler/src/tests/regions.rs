@@ -1,8 +1,8 @@
 //! Rollouts over several regions: their steps, and a region's part while it waits for its turn.
 
 use yurta_job::{Multiregion, MultiregionRegion, MultiregionStrategy};
-use yurta_model::RolloutId;
-use yurta_state::{Order, RegionOp, Rollout, Stage, Standing};
+use yurta_model::{RolloutId, Secret};
+use yurta_state::{Order, RegionOp, Replica, Rollout, Stage, Standing};
 
 use super::*;
 use crate::regions;
@@ -289,4 +289,29 @@ fn a_system_job_follows_the_pool_of_the_version_in_force() {
     cluster.start_part(1);
     assert!(is_noticed(&mut cluster, 4, "other"));
     assert!(!is_noticed(&mut cluster, 5, "default"));
+}
+
+#[test]
+fn a_replicated_grant_is_good_for_one_job_and_ends_with_its_rollout() {
+    let (mut authority, mut follower) = (Cluster::of([]), Cluster::of([]));
+    let mut replicate = |op: RegionOp| {
+        authority.write(Op::Regions(op.into()));
+        let delta = Replica::of(&follower.state).towards(&Replica::of(&authority.state));
+        follower.write(Op::Regions(RegionOp::Replicate(delta).into()));
+        follower.state.clone()
+    };
+    let ([first, second], secret) = ([1, 2].map(RolloutId::from_u128), Secret("issued".into()));
+    let begin = |id| {
+        let regions = vec![Stage { name: "east".into(), ..Stage::default() }];
+        RegionOp::Begin(Rollout { id, job: key(), regions, secret: secret.clone(), ..Rollout::default() })
+    };
+
+    let state = replicate(begin(first));
+    let grant = state.grant(first).unwrap();
+    assert!(grant.allows(&secret, &key(), "east", None));
+    assert!(!grant.allows(&secret, &JobKey::new("default", "other"), "east", None));
+    assert!(!grant.allows(&secret, &key(), "east", Some("another version")));
+    let state = replicate(begin(second));
+    assert!(state.grant(first).is_none() && state.grant(second).is_some());
+    assert!(replicate(RegionOp::End { job: key(), rollout: second }).grant(second).is_none());
 }
