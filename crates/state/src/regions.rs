@@ -159,6 +159,8 @@ pub struct Part {
     /// The write that registered it.
     pub index: Index,
     pub job_modify_index: Index,
+    /// All that the rollout went to. A revert may leave this region with a version that names fewer.
+    pub regions: Vec<String>,
 }
 
 impl State {
@@ -175,6 +177,12 @@ impl State {
     /// This region's part in a rollout, unless the job has since been purged or taken up by another.
     pub fn part(&self, job: &JobKey, rollout: RolloutId) -> Option<&Part> {
         self.jobs().get(job)?.part.as_ref().filter(|part| part.rollout == rollout)
+    }
+
+    /// The deployment that still waits for its turn in a rollout of `job` that began before `begun`.
+    pub fn pending_before(&self, job: &JobKey, begun: Timestamp) -> Option<DeploymentId> {
+        let part = self.jobs().get(job)?.part.as_ref().filter(|part| part.begun < begun)?;
+        part.deployment.filter(|_| self.standing(job, part.rollout) == Standing::Pending)
     }
 
     /// How far this region is with its part in a rollout.

@@ -1,8 +1,8 @@
 //! Rollouts over several regions: their steps, and a region's part while it waits for its turn.
 
-use yurta_job::MultiregionStrategy;
-use yurta_model::RolloutId;
-use yurta_state::{Order, RegionOp, Rollout, Stage, Standing};
+use yurta_job::{Multiregion, MultiregionRegion, MultiregionStrategy};
+use yurta_model::{RolloutId, Secret};
+use yurta_state::{Order, RegionOp, Replica, Rollout, Stage, Standing};
 
 use super::*;
 use crate::regions;
@@ -65,6 +65,18 @@ fn a_failure_spreads_as_on_failure_says() {
     }
 }
 
+#[test]
+fn regions_that_have_started_are_heard_again_before_a_start_or_an_unblock() {
+    for (standings, expected) in [("brp", vec![0, 1]), ("bsb", vec![0, 2]), ("ppp", vec![]), ("bfp", vec![])]
+    {
+        let rollout = rollout(standings, 2, "fail_all");
+        let regions::Step::Give(orders) = regions::next_step(&rollout) else {
+            panic!("{standings} has ended")
+        };
+        assert_eq!(regions::to_confirm(&rollout, &orders), expected, "{standings}");
+    }
+}
+
 /// Orders and answers get lost, regions fail or refuse at any time, and the leader knows only what it has heard.
 #[test]
 fn any_rollout_ends_and_keeps_its_promises_over_a_lossy_network() {
@@ -108,12 +120,27 @@ fn any_rollout_ends_and_keeps_its_promises_over_a_lossy_network() {
     }
 }
 
+fn spanning(job: Job, names: &[&str]) -> Job {
+    let regions =
+        names.iter().map(|name| MultiregionRegion { name: (*name).into(), ..MultiregionRegion::default() });
+    Job { multiregion: Some(Multiregion { regions: regions.collect(), ..Multiregion::default() }), ..job }
+}
+
 impl Cluster {
     fn register_part(&mut self, number: u128, job: &Job) {
         let registration = Registration { job: job.clone().into(), ..Registration::default() };
         let (rollout, begun) = (RolloutId::from_u128(number), self.now);
         self.write(Op::Regions(RegionOp::Register { rollout, begun, registration }.into()));
         self.settle();
+    }
+
+    fn fail_part(&mut self) {
+        self.act(DeploymentAction::Fail { description: String::new() });
+        self.settle();
+    }
+
+    fn current_spec(&self) -> Job {
+        Job::clone(&self.state.jobs().get(&key()).unwrap().current.spec)
     }
 
     fn start_part(&mut self, number: u128) {
@@ -188,4 +215,103 @@ fn batch_work_is_not_collected_while_other_regions_wait_on_it() {
     cluster.act(DeploymentAction::Unblock);
     cluster.settle();
     assert_eq!(spent(&cluster), [key()]);
+}
+
+#[test]
+fn a_part_that_failed_before_its_turn_reverts_to_the_version_in_force() {
+    let release = |name| service(1).rolling(|update| update.auto_revert = true).release(name);
+    let mut stopped = Cluster::running(1, &release("stable"));
+    stopped.stop(false);
+    stopped.register_part(1, &release("next"));
+    stopped.fail_part();
+    assert_eq!((stopped.current_spec().stop, stopped.layout()), (true, vec![]));
+
+    let mut blocked = Cluster::running(1, &release("stable"));
+    blocked.register_part(1, &release("blocked"));
+    blocked.start_part(1);
+    blocked.register_part(2, &release("next"));
+    blocked.fail_part();
+    assert_eq!(blocked.current_spec(), release("blocked"));
+}
+
+#[test]
+fn a_drain_is_paced_by_the_version_in_force() {
+    for held in [service(4), service(2).with(|group| group.name = "other".into())] {
+        let mut cluster = Cluster::running(1, &service(2));
+        cluster.register_part(1, &held);
+        cluster.join(node(2));
+        cluster.set_drain(node(1).id, Some(0));
+        assert_eq!(cluster.advance_drains(), 1);
+    }
+}
+
+#[test]
+fn an_unchanged_part_is_tried_again_if_its_ordinary_deployment_has_failed() {
+    let (mut cluster, job) = (Cluster::of([node(1)]), spanning(service(1), &["west", "east"]));
+    cluster.run(&job);
+    assert!(!cluster.deployment().is_multiregion);
+    cluster.act(DeploymentAction::Fail { description: String::new() });
+    cluster.register_part(1, &job);
+    assert_eq!(cluster.state.standing(&key(), RolloutId::from_u128(1)), Standing::Pending);
+}
+
+#[test]
+fn the_regions_of_a_rollout_are_still_known_after_a_revert() {
+    let job = service(1).rolling(|update| update.auto_revert = true);
+    let mut cluster = Cluster::running(1, &spanning(job.clone(), &["west", "east"]));
+    cluster.register_part(1, &spanning(job, &["west", "north"]));
+    cluster.fail_part();
+    assert_eq!(cluster.current_spec().regions().collect::<Vec<_>>(), ["west", "east"]);
+    let known = cluster.state.jobs().get(&key()).unwrap().regions();
+    assert_eq!(Vec::from_iter(known), ["east", "north", "west"]);
+}
+
+#[test]
+fn a_stop_keeps_the_version_in_force_for_the_next_start() {
+    let mut cluster = Cluster::running(1, &service(1));
+    cluster.register_part(1, &service(1).release("broken"));
+    cluster.fail_part();
+    cluster.stop(false);
+    assert_eq!(cluster.current_spec(), Job { stop: true, ..service(1) });
+}
+
+#[test]
+fn a_system_job_follows_the_pool_of_the_version_in_force() {
+    let is_noticed = |cluster: &mut Cluster, number: u128, pool: &str| {
+        cluster.join(Node { node_pool: pool.into(), ..node(number) });
+        cluster.state.open_evals().any(|eval| eval.node_id == Some(NodeId::from_u128(number)))
+    };
+    let job = super::system::system();
+    let mut cluster = Cluster::running(1, &job);
+    assert!(!is_noticed(&mut cluster, 2, "other"));
+    cluster.register_part(1, &Job { node_pool: "other".into(), ..job });
+    assert!(is_noticed(&mut cluster, 3, "default"));
+    cluster.start_part(1);
+    assert!(is_noticed(&mut cluster, 4, "other"));
+    assert!(!is_noticed(&mut cluster, 5, "default"));
+}
+
+#[test]
+fn a_replicated_grant_is_good_for_one_job_and_ends_with_its_rollout() {
+    let (mut authority, mut follower) = (Cluster::of([]), Cluster::of([]));
+    let mut replicate = |op: RegionOp| {
+        authority.write(Op::Regions(op.into()));
+        let delta = Replica::of(&follower.state).towards(&Replica::of(&authority.state));
+        follower.write(Op::Regions(RegionOp::Replicate(delta).into()));
+        follower.state.clone()
+    };
+    let ([first, second], secret) = ([1, 2].map(RolloutId::from_u128), Secret("issued".into()));
+    let begin = |id| {
+        let regions = vec![Stage { name: "east".into(), ..Stage::default() }];
+        RegionOp::Begin(Rollout { id, job: key(), regions, secret: secret.clone(), ..Rollout::default() })
+    };
+
+    let state = replicate(begin(first));
+    let grant = state.grant(first).unwrap();
+    assert!(grant.allows(&secret, &key(), "east", None));
+    assert!(!grant.allows(&secret, &JobKey::new("default", "other"), "east", None));
+    assert!(!grant.allows(&secret, &key(), "east", Some("another version")));
+    let state = replicate(begin(second));
+    assert!(state.grant(first).is_none() && state.grant(second).is_some());
+    assert!(replicate(RegionOp::End { job: key(), rollout: second }).grant(second).is_none());
 }

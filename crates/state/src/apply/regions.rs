@@ -104,7 +104,7 @@ impl Write<'_> {
         self.store_job(registration)?;
         let current = Arc::clone(&self.job(&key)?.current);
         if current.index == self.index {
-            self.edit_version(&key, current.version, |version| version.held = true)?;
+            self.set_held(&key, current.version, true)?;
             let id = DeploymentId::from_u128(self.random_bits());
             self.put_deployment(Deployment {
                 is_multiregion: true,
@@ -122,8 +122,19 @@ impl Write<'_> {
             eval: self.applied.evals.first().copied(),
             index: self.index,
             job_modify_index: current.index,
+            regions: current.spec.regions().map(str::to_owned).collect(),
         };
         self.edit_job(&key, |job| job.part = Some(part));
+        Ok(())
+    }
+
+    /// This changes which version is in force, and the indexes follow that one.
+    fn set_held(&mut self, key: &JobKey, number: u64, held: bool) -> Result<(), Refusal> {
+        let before = self.job(key)?;
+        self.edit_version(key, number, |version| version.held = held)?;
+        let after = self.job(key)?;
+        self.state.indexes.track_job(&before, false);
+        self.state.indexes.track_job(&after, true);
         Ok(())
     }
 
@@ -132,10 +143,11 @@ impl Write<'_> {
         latest.filter(|deployment| deployment.job_spec_modify_index == version.index)
     }
 
-    /// Whether submitting `version` again is to try again, since its part in a rollout has failed.
+    /// Whether submitting `version` again is to try again, since it spans regions and its deployment here has failed.
+    /// That may be an ordinary deployment, as after a revert.
     pub(super) fn awaits_retry(&self, version: &JobVersion) -> bool {
-        self.deployment_of(version)
-            .is_some_and(|it| it.is_multiregion && it.status == DeploymentStatus::Failed)
+        let failed = self.deployment_of(version).filter(|it| it.status == DeploymentStatus::Failed);
+        failed.is_some_and(|it| it.is_multiregion || version.spec.multiregion.is_some())
     }
 
     /// Whether `version` is held, and its rollout may still come to it.
@@ -163,7 +175,7 @@ impl Write<'_> {
         let job = self.job(key)?;
         let spec = &job.current.spec;
         let keeps_timetable = job.released().is_some_and(|old| old.spec.timetable() == spec.timetable());
-        self.edit_version(key, deployment.job_version, |version| version.held = false)?;
+        self.set_held(key, deployment.job_version, false)?;
         job.released().inspect(|before| self.keep_batch_work(before));
         if !keeps_timetable {
             let from = spec.timetable().map(|_| self.now);
