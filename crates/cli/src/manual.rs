@@ -91,7 +91,7 @@ mod tests {
         let (_, drift) = page.split_once(r".SS \&yurta job drift").unwrap();
         assert!(drift.split(".SS").next().unwrap().contains(r".B \&\-preserve\-counts"), "{drift}");
         let (_, common) = page.split_once(".SH COMMON FLAGS").unwrap();
-        assert_eq!(common.matches("[NOMAD_ADDR]").count(), 1, "{common}");
+        assert_eq!(common.matches("NOMAD_ADDR").count(), 1, "{common}");
     }
 
     #[test]
