@@ -18,6 +18,7 @@ mod listen;
 mod log_feed;
 mod log_file;
 mod paging;
+mod patience;
 mod query;
 mod regions;
 mod router;

@@ -8,7 +8,7 @@ use axum::extract::ConnectInfo;
 use axum::{Extension, Router};
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
-use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
 use tokio::io::{AsyncWriteExt, sink};
 use tokio::net::{TcpListener, TcpStream};
@@ -21,8 +21,8 @@ use yurta_tls::{HandshakeError, Tls};
 
 use crate::clients::Clients;
 use crate::identity::FromTask;
+use crate::patience::Patience;
 
-/// This also ends idle connections. It is above the 90 seconds after which Go clients drop theirs.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(120);
 /// How long requests under way have to finish at shutdown, and a refused client to read why.
 const GRACE: Duration = Duration::from_secs(2);
@@ -110,8 +110,9 @@ impl Acceptor {
             }
             routes.call(request)
         });
+        let (patience, transport) = Patience::with(transport);
         let connection = http1::Builder::new()
-            .timer(TokioTimer::new())
+            .timer(patience)
             .header_read_timeout(HEADER_TIMEOUT)
             .title_case_headers(true)
             .serve_connection(TokioIo::new(yurta_rpc::unless_stalled(transport)), service)

@@ -34,7 +34,6 @@ async fn a_client_that_stops_sending_is_dropped() {
     for (request, seconds, status) in [
         ("", 120, None),
         ("GET / HTTP/1.1\r\nHost:", 120, None),
-        ("GET / HTTP/1.1\r\n\r\n", 120, Some("200")),
         ("PUT / HTTP/1.1\r\nContent-Length: 2\r\n\r\n{", 120, Some("408")),
         (long_header.as_str(), 0, Some("431")),
     ] {
@@ -42,6 +41,19 @@ async fn a_client_that_stops_sending_is_dropped() {
         connect(request).await.0.read_to_string(&mut reply).await.unwrap();
         assert_eq!((start.elapsed().as_secs(), reply.split(' ').nth(1)), (seconds, status), "{request:.40}");
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_idle_connection_is_kept_and_its_next_request_has_the_usual_time() {
+    let request = "PUT / HTTP/1.1\r\n\r\n";
+    let (mut client, _) = connect(request).await;
+    for next in [request, "PUT /"] {
+        tokio::time::sleep(Duration::from_secs(86_400)).await;
+        client.write_all(next.as_bytes()).await.unwrap();
+    }
+    let (start, mut replies) = (Instant::now(), String::new());
+    client.read_to_string(&mut replies).await.unwrap();
+    assert_eq!((start.elapsed().as_secs(), replies.matches("200 OK").count()), (120, 2), "{replies}");
 }
 
 #[tokio::test(start_paused = true)]
