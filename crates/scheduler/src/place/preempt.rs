@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use yurta_job::Job;
-use yurta_model::{Allocation, Node};
+use yurta_model::{Allocation, JobKey, Node};
 use yurta_state::{NodeUsage, State};
 
 use super::ledger::Ledger;
@@ -77,14 +77,15 @@ pub(super) fn plan<'a>(
     mut fits: impl FnMut(&NodeUsage) -> bool,
 ) -> Option<Eviction<'a>> {
     let present = ledger.usage(node.id);
+    // As for victims. If an earlier version kept its own, two jobs could evict each other without end.
+    let own = ledger.state.jobs().get(&JobKey::of(job)).map_or(job.priority, |it| it.current.spec.priority);
     let (mut usage, mut pool) = (present.clone(), Vec::new());
     let holders = ledger.state.allocs_on_node(node.id).filter(|alloc| !alloc.client_status.is_terminal());
     for alloc in holders.filter(|alloc| !ledger.is_evicted(alloc.id)) {
         if alloc.is_stopping() {
             usage.remove(&alloc.allocated_resources);
         } else if (&alloc.namespace, &alloc.job_id) != (&job.namespace, &job.id) {
-            let priority =
-                priority(ledger.state, alloc).filter(|it| it.saturating_add(PRIORITY_GAP) <= job.priority);
+            let priority = priority(ledger.state, alloc).filter(|it| it.saturating_add(PRIORITY_GAP) <= own);
             pool.extend(priority.map(|priority| Victim { alloc, priority }));
         }
     }

@@ -107,3 +107,18 @@ fn a_core_is_given_once_and_counts_as_its_share_of_the_processor() {
     assert_eq!(given, [(vec![1], 500), (vec![2], 500), (vec![3], 500)]);
     assert_eq!(decision.failure().dimension_exhausted, counts([("cores", 1)]));
 }
+
+#[test]
+fn an_earlier_version_preempts_only_as_far_as_the_newest_may() {
+    let mut cluster = crowded(1, &[]);
+    let job = Job { priority: 80, ..service(1).memory(2000).rolling(|update| update.canary = 1) };
+    cluster.run(&job);
+    cluster.settle();
+    cluster.run(&Job { priority: 20, ..job.memory(100) });
+    cluster.act(DeploymentAction::Fail { description: "by the operator".into() });
+    cluster.settle();
+    cluster.run(&Job { id: "rival".into(), ..service(1).memory(2000) });
+    cluster.obey();
+    assert!(cluster.evaluate().plan.place.is_empty());
+    assert_eq!(evicted(&cluster), [key().id]);
+}
