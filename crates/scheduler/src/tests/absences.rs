@@ -235,3 +235,12 @@ fn any_run_of_absences_and_drains_keeps_within_nodes_and_ends_with_the_count() {
         assert_room(&cluster, seed);
     }
 }
+
+#[test]
+fn a_deployment_that_waits_only_for_an_absent_node_has_a_deadline() {
+    let policy = Disconnect { replace: false, ..waiting(60) };
+    let mut cluster = cut_off(policy.clone());
+    let decision = cluster.run(&service(1).with(|group| group.disconnect = Some(policy)).release("two"));
+    assert!(decision.plan.place.is_empty());
+    assert_eq!(cluster.step(), Step::Wait { until: Some(cluster.now + Duration::from_secs(600)) });
+}

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use yurta_job::{Duration, compare};
 use yurta_model::{
-    AllocId, Allocation, Deployment, DeploymentId, DeploymentStatus, GroupRollout, JobVersion, Timestamp,
-    trigger,
+    AllocId, Allocation, Deployment, DeploymentId, DeploymentStatus, GroupRollout, JobKey, JobVersion,
+    Timestamp, trigger,
 };
 
 use super::Write;
@@ -49,6 +49,25 @@ impl Write<'_> {
         deployment.modify_time = now;
         if std::mem::replace(&mut deployment.modify_index, index) != index {
             self.applied.changes.push(Change::Deployment { id, job: new.job_key() });
+        }
+    }
+
+    /// A group's deadline starts with its first placement. One that has none coming would otherwise wait for ever.
+    pub(super) fn time_idle_groups(&mut self, job: &JobKey) {
+        let is_untimed = |group: &GroupRollout| {
+            group.require_progress_by.is_none()
+                && group.desired_total > 0
+                && !group.progress_deadline.is_zero()
+        };
+        let Some(known) = self.state.latest_deployment(job) else { return };
+        if known.status == DeploymentStatus::Running
+            && known.task_groups.values().any(is_untimed)
+            && self.state.open_evals_of_job(job).next().is_none()
+        {
+            let mut deployment = Deployment::clone(known);
+            let untimed = deployment.task_groups.values_mut().filter(|group| is_untimed(group));
+            untimed.for_each(|group| extend_deadline(group, self.now));
+            self.put_deployment(deployment);
         }
     }
 

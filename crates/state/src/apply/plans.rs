@@ -50,6 +50,7 @@ impl Write<'_> {
         }
         plan.evals.into_iter().for_each(|eval| self.put_eval(eval));
         plan.deployment_updates.into_iter().for_each(|update| self.conclude(update));
+        self.time_idle_groups(&plan.job);
         Ok(())
     }
 
