@@ -25,6 +25,15 @@ pub(super) struct Operator {
     pub variables: Vec<(String, String)>,
     /// The index of each job's last registration, unless the job may have been collected since.
     pub jobs: BTreeMap<JobKey, Index>,
+    /// The last write that may have stopped each job. It can overtake the answer to an earlier registration.
+    stops: BTreeMap<JobKey, Index>,
+}
+
+impl Operator {
+    pub(super) fn note_stop(&mut self, job: &JobKey, index: Index) {
+        self.jobs.remove(job);
+        self.stops.insert(job.clone(), index);
+    }
 }
 
 pub(super) fn stop(job: JobKey, purge: bool) -> Op {
@@ -114,7 +123,10 @@ impl World {
         match (written, &order.0) {
             (Ok(_), Op::PutVariable { variable, .. }) => self.operator.variables.push(variable.key()),
             (Ok(applied), Op::RegisterJob(registration)) if !registration.job.kind.is_batch() => {
-                self.operator.jobs.insert(JobKey::of(&registration.job), applied.job_modify_index);
+                let job = JobKey::of(&registration.job);
+                if self.operator.stops.get(&job).is_none_or(|stop| *stop < applied.index) {
+                    self.operator.jobs.insert(job, applied.job_modify_index);
+                }
             }
             (Ok(_) | Err(WriteError::Refused(_)), _) => {}
             (Err(_), _) if self.elapsed() < STORM => {

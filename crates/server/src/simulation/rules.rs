@@ -111,7 +111,9 @@ impl World {
                     self.broke(Rule::NoPanic, format!("the scheduler has panicked on {}", eval.job_id));
                 }
             }
-            Op::StopJob { job, .. } | Op::RevertJob { job, .. } => _ = self.operator.jobs.remove(job),
+            Op::StopJob { job, .. } | Op::RevertJob { job, .. } => {
+                self.operator.note_stop(job, applied.index)
+            }
             Op::PurgeNode(node) => _ = self.memory.purged.insert(*node),
             Op::Ledger(LedgerOp::Record(token)) => _ = self.memory.tokens.insert(token.key(), token.node),
             _ => {}
