@@ -12,6 +12,7 @@ mod up;
 
 use std::io::{IsTerminal, Write};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use yurta_cli::Style;
@@ -73,12 +74,17 @@ fn main() -> ExitCode {
 }
 
 fn run(command: impl Future<Output = Result<ExitCode, Error>>) -> ExitCode {
-    let outcome = tokio::runtime::Runtime::new().map_err(Error::Runtime).and_then(|runtime| {
+    let outcome = runtime().map_err(Error::Runtime).and_then(|runtime| {
         let outcome = runtime.block_on(Box::pin(command));
         runtime.shutdown_background();
         outcome
     });
     outcome.unwrap_or_else(fail)
+}
+
+/// A burst of tasks starts a thread for each file operation. They soon give their memory back.
+fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_multi_thread().enable_all().thread_keep_alive(Duration::from_secs(1)).build()
 }
 
 fn fail(error: Error) -> ExitCode {
