@@ -19,11 +19,17 @@ impl Serialize for View<'_> {
             View::Any(value) => value.serialize(serializer),
             View::List(items) => serializer.collect_seq(items),
             View::Map(entries) => serialize_entries(entries, serializer),
-            View::Record(record) => {
-                // Reading takes a null for a field that is not there, so only Nomad's JSON needs them.
-                let with_nulls = serializer.is_human_readable();
-                serialize_entries(&entries(*record, with_nulls), serializer)
+            // JSON needs no length, so each field is written as it is read.
+            View::Record(record) if serializer.is_human_readable() => {
+                let mut map = serializer.serialize_map(None)?;
+                for (field, value) in record.fields() {
+                    if let Some(key) = key_of(field, &value, record.is_draft()) {
+                        map.serialize_entry(key, &as_go_writes_it(field, value))?;
+                    }
+                }
+                map.end()
             }
+            View::Record(record) => serialize_entries(&present_entries(*record), serializer),
         }
     }
 }
@@ -36,23 +42,27 @@ fn serialize_entries<S: Serializer>(entries: &[(&str, View<'_>)], serializer: S)
     map.end()
 }
 
-fn entries(record: &dyn Record, with_nulls: bool) -> Vec<(&'static str, View<'_>)> {
-    let is_draft = record.is_draft();
-    let is_left_out = |field: &Field, value: &View<'_>| match is_draft {
-        true => {
-            let optional = field.flags.stored_only || field.flags.omit_unset;
-            field.flags.hcl_only || (optional && matches!(value, View::Absent))
-        }
-        false => field.flags.omit_empty && value.is_zero(),
-    };
-    let key = |field: &Field| if field.flags.stored_as_diff && !is_draft { field.diff } else { field.json };
-    let written = record
-        .fields()
-        .filter(|(field, value)| !is_left_out(field, value))
-        .map(|(field, value)| (key(field), as_go_writes_it(field, value)));
+/// Reading takes a null for a field that is not there, so only Nomad's JSON needs them.
+fn present_entries(record: &dyn Record) -> Vec<(&'static str, View<'_>)> {
     let mut entries = Vec::with_capacity(record.table().len());
-    entries.extend(written.filter(|(_, value)| with_nulls || !matches!(value, View::Absent)));
+    for (field, value) in record.fields() {
+        let Some(key) = key_of(field, &value, record.is_draft()) else { continue };
+        match as_go_writes_it(field, value) {
+            View::Absent => {}
+            value => entries.push((key, value)),
+        }
+    }
     entries
+}
+
+/// The key of a field, unless it is left out.
+fn key_of(field: &Field, value: &View<'_>, is_draft: bool) -> Option<&'static str> {
+    let flags = &field.flags;
+    let is_left_out = match is_draft {
+        true => flags.hcl_only || ((flags.stored_only || flags.omit_unset) && matches!(value, View::Absent)),
+        false => flags.omit_empty && value.is_zero(),
+    };
+    (!is_left_out).then_some(if flags.stored_as_diff && !is_draft { field.diff } else { field.json })
 }
 
 fn as_go_writes_it<'a>(field: &Field, value: View<'a>) -> View<'a> {
