@@ -45,7 +45,8 @@ pub fn next_step(state: &State, deployment: &Deployment, now: Timestamp) -> Step
             return Step::Fail { description: UNHEALTHY.into() };
         }
         let counts = alloc.is_canary() == progress.rollout.awaits_promotion();
-        progress.healthy += u32::from(counts && alloc.healthy() == Some(true) && !alloc.is_terminal());
+        let is_there = !alloc.is_terminal() && alloc.client_status != ClientStatus::Unknown;
+        progress.healthy += u32::from(counts && alloc.healthy() == Some(true) && is_there);
     }
 
     let mut waiting = groups.values().filter(|group| group.rollout.awaits_promotion()).peekable();

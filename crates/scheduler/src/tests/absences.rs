@@ -244,3 +244,14 @@ fn a_deployment_that_waits_only_for_an_absent_node_has_a_deadline() {
     assert!(decision.plan.place.is_empty());
     assert_eq!(cluster.step(), Step::Wait { until: Some(cluster.now + Duration::from_secs(600)) });
 }
+
+#[test]
+fn a_healthy_allocation_that_goes_absent_leaves_its_deployment_a_deadline() {
+    let mut cluster = Cluster::of([node(1)]);
+    cluster
+        .run(&service(1).with(|group| group.disconnect = Some(Disconnect { replace: false, ..waiting(60) })));
+    cluster.report(&cluster.live()[0], ClientStatus::Running, Some(true));
+    cluster.write(Op::MissHeartbeat(node(1).id));
+    cluster.evaluate();
+    assert_eq!(cluster.step(), Step::Wait { until: Some(cluster.now + Duration::from_secs(600)) });
+}
