@@ -271,7 +271,9 @@ impl Agent {
     /// Waits for a file in an allocation's folder to hold exactly `expected`.
     #[track_caller]
     pub fn wait_file(&self, alloc: &str, path: &str, expected: &str) {
-        wait_until(&format!("{path} to hold {expected:?}"), || self.cat(alloc, path) == expected);
+        // A reply is cut short when the leader changes or restores a snapshot.
+        let read = || self.api.try_request("GET", &format!("/v1/client/fs/cat/{alloc}?path={path}"), "");
+        wait_until(&format!("{path} to hold {expected:?}"), || read() == Some((200, expected.to_owned())));
     }
 
     /// Waits for the live process that a task has recorded in `local/pid`.
