@@ -2,11 +2,12 @@
 
 use bytes::Bytes;
 use openraft::async_runtime::WatchReceiver;
-use openraft::raft::{AppendEntriesRequest, AppendEntriesResponse, SnapshotResponse};
+use openraft::raft::{AppendEntriesRequest, SnapshotResponse};
 use tokio::io::AsyncWriteExt;
 use tokio::time::Instant;
 use yurta_rpc::{Channel, Error, Reply};
 
+use super::network::Appended;
 use super::{Consensus, RaftCall, Snapshot, SnapshotMeta, Types, Vote};
 use crate::keyring::KeyBundle;
 use crate::peers::{internal, unavailable};
@@ -37,13 +38,9 @@ impl Consensus {
         }
     }
 
-    async fn append(
-        &self,
-        request: AppendEntriesRequest<Types>,
-        keys: Option<KeyBundle>,
-    ) -> Reply<AppendEntriesResponse<Types>> {
+    async fn append(&self, request: AppendEntriesRequest<Types>, keys: Option<KeyBundle>) -> Reply<Appended> {
         self.hear_leader(request.vote, keys).await?;
-        self.raft.append_entries(request).await.map_err(unavailable)
+        self.raft.append_entries(request).await.map(Appended::of).map_err(unavailable)
     }
 
     async fn install(

@@ -22,6 +22,7 @@ use openraft::ServerState;
 use openraft::async_runtime::WatchReceiver;
 use openraft::errors::{ClientWriteError, ForwardReason};
 use openraft::metrics::RaftServerMetrics;
+use openraft::raft::WriteOption;
 use tokio::sync::watch;
 use tokio::time::Instant;
 use yurta_state::{Applied, Refusal};
@@ -97,7 +98,7 @@ impl Consensus {
         if count == 0 {
             return Vec::new();
         }
-        let answers = match self.raft.client_write_many(proposals.to_vec()).await {
+        let answers = match self.raft.client_write_many(proposals.to_vec(), WriteOption::default()).await {
             Ok(answers) => answers,
             Err(fatal) => {
                 return vec![Err(WriteError::Unavailable(explain(&fatal).to_string())); count];

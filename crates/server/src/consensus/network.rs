@@ -8,7 +8,7 @@ use bytes::Bytes;
 use openraft::errors::{RPCError, ReplicationClosed, StreamingError, Unreachable};
 use openraft::network::RPCOption;
 use openraft::raft::{
-    AppendEntriesRequest, AppendEntriesResponse, SnapshotResponse, TransferLeaderRequest,
+    AppendEntriesRequest, AppendError, AppendResult, ConflictHint, SnapshotResponse, TransferLeaderRequest,
     TransferLeaderResponse, VoteRequest, VoteResponse,
 };
 use openraft::{RaftNetworkFactory, RaftNetworkV2};
@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use tokio::io::AsyncReadExt;
 use yurta_rpc::{Channel, Fault, Reply};
 
-use super::{Peer, ServerId, Snapshot, SnapshotMeta, Types, Vote};
+use super::{LogId, Peer, ServerId, Snapshot, SnapshotMeta, Types, Vote};
 use crate::keyring::{Edition, KeyBundle, Keyring};
 use crate::peers::{ClusterCall, Lane, Peers, internal, unavailable};
 use crate::view::View;
@@ -46,6 +46,40 @@ pub(crate) enum RaftCall {
         meta: SnapshotMeta,
         keys: Option<KeyBundle>,
     },
+}
+
+/// The answer to [`RaftCall::Append`].
+#[derive(Serialize, Deserialize)]
+pub(super) enum Appended {
+    UpTo(Option<LogId>),
+    /// The log lacks the entry that the new ones follow. `has` is a sample of what it holds.
+    Conflict {
+        lacks: LogId,
+        has: Option<Vec<LogId>>,
+    },
+    HigherVote(Vote),
+}
+
+impl Appended {
+    pub(super) fn of(result: AppendResult<Types>) -> Self {
+        match result {
+            Ok(last) => Self::UpTo(last),
+            Err(AppendError::Conflict { log_id, hint }) => {
+                Self::Conflict { lacks: log_id, has: hint.map(|hint| hint.log_ids) }
+            }
+            Err(AppendError::HigherVote(vote)) => Self::HigherVote(vote),
+        }
+    }
+
+    fn into_result(self) -> AppendResult<Types> {
+        match self {
+            Self::UpTo(last) => Ok(last),
+            Self::Conflict { lacks, has } => {
+                Err(AppendError::Conflict { log_id: lacks, hint: has.map(ConflictHint::new) })
+            }
+            Self::HigherVote(vote) => Err(AppendError::HigherVote(vote)),
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -93,10 +127,7 @@ impl Remote {
         (edition, (self.has_keys != Some(edition)).then(|| keyring.bundle(&view.state())))
     }
 
-    async fn append(
-        &mut self,
-        mut request: AppendEntriesRequest<Types>,
-    ) -> Reply<AppendEntriesResponse<Types>> {
+    async fn append(&mut self, mut request: AppendEntriesRequest<Types>) -> Reply<Appended> {
         let (entries, (edition, keys)) = (std::mem::take(&mut request.entries), self.keys_to_send());
         let mut channel =
             self.open(Lane::Log, RaftCall::Append { request, entries: entries.len(), keys }).await?;
@@ -130,16 +161,16 @@ impl RaftNetworkV2<Types> for Remote {
         &mut self,
         request: AppendEntriesRequest<Types>,
         _: RPCOption,
-    ) -> Answer<AppendEntriesResponse<Types>> {
+    ) -> Answer<AppendResult<Types>> {
         let late = |_| unreachable(unavailable("it did not take the entries in time"));
-        if request.entries.is_empty() {
+        let appended = if request.entries.is_empty() {
             let heartbeat = self.ask(RaftCall::Append { request, entries: 0, keys: None });
-            return tokio::time::timeout(APPEND_TIMEOUT, heartbeat).await.map_err(late)?;
-        }
-        Ok(tokio::time::timeout(APPEND_TIMEOUT, self.append(request))
-            .await
-            .map_err(late)?
-            .map_err(unreachable)?)
+            tokio::time::timeout(APPEND_TIMEOUT, heartbeat).await.map_err(late)??
+        } else {
+            let appending = tokio::time::timeout(APPEND_TIMEOUT, self.append(request));
+            appending.await.map_err(late)?.map_err(unreachable)?
+        };
+        Ok(appended.into_result())
     }
 
     async fn vote(&mut self, request: VoteRequest<Types>, _: RPCOption) -> Answer<VoteResponse<Types>> {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use openraft::errors::MembershipError;
+use openraft::errors::NodeNotFound;
 use openraft::impls::leader_id_adv::LeaderId;
 use openraft::{EntryPayload, Membership};
 use serde::{Deserialize, Serialize};
@@ -60,7 +60,7 @@ impl MembersRecord {
         Self { voters: members.get_joint_config().clone(), peers }
     }
 
-    fn restore(self) -> Result<Membership<ServerId, Peer>, MembershipError<ServerId>> {
+    fn restore(self) -> Result<Membership<ServerId, Peer>, NodeNotFound<ServerId>> {
         if self.peers.is_empty() {
             return Ok(Membership::default());
         }
@@ -91,7 +91,7 @@ impl EntryRecord {
         Self { id: entry.log_id.into(), payload }
     }
 
-    pub(super) fn restore(self) -> Result<Entry, MembershipError<ServerId>> {
+    pub(super) fn restore(self) -> Result<Entry, NodeNotFound<ServerId>> {
         let payload = match self.payload {
             PayloadRecord::Blank => EntryPayload::Blank,
             PayloadRecord::Command(proposal) => EntryPayload::Normal(proposal),
@@ -118,7 +118,7 @@ impl PositionRecord {
         }
     }
 
-    pub(super) fn restore(self) -> Result<SnapshotMeta, MembershipError<ServerId>> {
+    pub(super) fn restore(self) -> Result<SnapshotMeta, NodeNotFound<ServerId>> {
         let last_membership =
             StoredMembership::new(self.members_since.map(Into::into), self.members.restore()?);
         Ok(SnapshotMeta { last_log_id: self.applied.map(Into::into), last_membership })
