@@ -5,6 +5,7 @@ mod bench;
 mod config;
 mod error;
 mod logging;
+mod memory;
 mod signals;
 mod simulate;
 mod tls;
@@ -18,10 +19,6 @@ use clap::{CommandFactory, Parser, Subcommand};
 use yurta_cli::Style;
 
 use crate::error::Error;
-
-/// A server frees on one thread what it made on another, which the system's allocator is slow at.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// A workload orchestrator that drops in for HashiCorp Nomad
 #[derive(Parser)]
@@ -59,6 +56,12 @@ enum Command {
 fn main() -> ExitCode {
     // A task's supervisor is this same program, and stays small by never getting further than here.
     yurta_driver::enter_supervisor_if_asked();
+    obey_arguments()
+}
+
+/// Kept out of `main`, or each supervisor would hold its large stack frame.
+#[inline(never)]
+fn obey_arguments() -> ExitCode {
     match yurta_cli::parse::<Arguments>(std::env::args_os()).map(|arguments| arguments.command) {
         Ok(Command::Up(flags)) => run(up::run(flags)),
         Ok(Command::Agent(flags)) => run(agent::run(*flags)),
@@ -84,7 +87,11 @@ fn run(command: impl Future<Output = Result<ExitCode, Error>>) -> ExitCode {
 
 /// A burst of tasks starts a thread for each file operation. They soon give their memory back.
 fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
-    tokio::runtime::Builder::new_multi_thread().enable_all().thread_keep_alive(Duration::from_secs(1)).build()
+    tokio::runtime::Builder::new_multi_thread()
+        .enable_all()
+        .thread_keep_alive(Duration::from_secs(1))
+        .on_thread_park(memory::trim)
+        .build()
 }
 
 fn fail(error: Error) -> ExitCode {

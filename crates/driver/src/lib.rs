@@ -33,4 +33,4 @@ pub use host_user::user_ids;
 pub use launch::{Dns, Folders, Limits, LogLimits, Logs, Names, TaskId, TaskLaunch};
 pub use os::signal::signal_number;
 pub use registry::{Drivers, NodeFacts};
-pub use supervisor::enter_supervisor_if_asked;
+pub use supervisor::{SUPERVISOR_MARK, enter_supervisor_if_asked};

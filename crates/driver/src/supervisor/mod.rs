@@ -16,4 +16,5 @@ mod task;
 
 pub use process::enter_supervisor_if_asked;
 pub(crate) use protocol::Plan;
+pub use protocol::SUPERVISOR_MARK;
 pub(crate) use task::SupervisedTask;

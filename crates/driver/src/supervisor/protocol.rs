@@ -3,6 +3,7 @@
 //! A connection carries one request: a byte with any descriptors, then a line of JSON. Replies are lines of
 //! JSON. An upgraded agent talks to older supervisors, so these types may only grow.
 
+use std::ffi::CStr;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -17,6 +18,8 @@ use crate::{DriverError, Exit, LogLimits, Logs, TaskLaunch};
 
 /// The first argument, which makes the program a supervisor.
 pub(super) const ARGUMENT: &str = "__supervise";
+/// A variable that is set for a supervisor, and not for its task. Code that runs before `main` can tell by it.
+pub const SUPERVISOR_MARK: &CStr = c"YURTA_SUPERVISOR";
 pub(super) const SOCKET: &str = "control.sock";
 /// Holds a [`Run`], from when the task has started.
 pub(super) const RUN_RECORD: &str = "run.json";

@@ -1,7 +1,9 @@
 //! A supervised task, as the agent holds it.
 
+use std::ffi::OsStr;
 use std::io;
 use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixListener;
 use std::path::Path;
 use std::process::Stdio;
@@ -13,7 +15,9 @@ use yurta_model::{ExecInput, ExecOutput, ResourceUsage, Timestamp};
 
 use super::connection::Connection;
 use super::exec;
-use super::protocol::{ARGUMENT, EXIT_RECORD, Plan, RUN_RECORD, Reply, Request, Run, SOCKET};
+use super::protocol::{
+    ARGUMENT, EXIT_RECORD, Plan, RUN_RECORD, Reply, Request, Run, SOCKET, SUPERVISOR_MARK,
+};
 use crate::background::{Ending, blocking};
 use crate::os::cgroup::{Cgroup, Version};
 use crate::os::socket::ShortPath;
@@ -156,6 +160,7 @@ async fn launch(id: &TaskId, plan: Plan) -> Result<(Run, Connection), DriverErro
 fn spawn_supervisor(listener: UnixListener, task: &str) -> io::Result<()> {
     let mut command = tokio::process::Command::new(os::OWN_PROGRAM);
     command.arg0("yurta").args([ARGUMENT, task]).current_dir("/");
+    command.env(OsStr::from_bytes(SUPERVISOR_MARK.to_bytes()), "1");
     let mut child =
         command.stdin(OwnedFd::from(listener)).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
     tokio::spawn(async move { child.wait().await });
