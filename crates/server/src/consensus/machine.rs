@@ -19,6 +19,8 @@ use crate::view::View;
 
 /// The most entries that are applied before readers see them.
 const BATCH: usize = 1024;
+/// Commands of up to this size are applied in about a millisecond, which is not worth another thread.
+const QUICK_BYTES: usize = 64 << 10;
 
 pub(super) struct Machine {
     /// How far the state in `view` reaches.
@@ -68,6 +70,14 @@ fn apply_batch(
     position
 }
 
+fn is_quick(batch: &[EntryResponder<Types>]) -> bool {
+    let cost = |(entry, _): &EntryResponder<Types>| match &entry.payload {
+        EntryPayload::Normal(proposal) => proposal.cost(),
+        EntryPayload::Membership(_) | EntryPayload::Blank => Some(0),
+    };
+    batch.iter().map(cost).sum::<Option<usize>>().is_some_and(|bytes| bytes <= QUICK_BYTES)
+}
+
 impl RaftStateMachine<Types> for Machine {
     type SnapshotData = File;
     type SnapshotBuilder = Capture;
@@ -82,9 +92,11 @@ impl RaftStateMachine<Types> for Machine {
     {
         let mut batches = entries.ready_chunks(BATCH);
         while let Some(batch) = batches.next().await {
-            let batch = batch.into_iter().collect::<io::Result<_>>()?;
+            let batch = batch.into_iter().collect::<io::Result<Vec<_>>>()?;
             let (view, events, position) = (self.view.clone(), self.events.clone(), self.position.clone());
-            self.position = off_thread(move || apply_batch(&view, &events, position, batch)).await?;
+            let is_quick = is_quick(&batch);
+            let apply = move || apply_batch(&view, &events, position, batch);
+            self.position = if is_quick { apply() } else { off_thread(apply).await? };
             self.tail.release(self.position.last_log_id);
         }
         Ok(())

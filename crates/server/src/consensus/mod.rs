@@ -70,11 +70,9 @@ impl Consensus {
     /// Commits and applies proposals in order, sharing syncs among them. Each has its own result.
     /// It waits for as long as this server leads.
     pub(crate) async fn propose(&self, proposals: Vec<Proposal>) -> Vec<Result<Applied, WriteError>> {
-        let fitting: Vec<bool> = proposals.iter().map(Proposal::fits).collect();
-        let mut sent = Vec::with_capacity(proposals.len());
-        for (proposal, &fits) in proposals.into_iter().zip(&fitting) {
-            sent.extend(fits.then_some(proposal));
-        }
+        let encoded: Vec<_> = proposals.into_iter().map(Proposal::with_encoding).collect();
+        let fitting: Vec<bool> = encoded.iter().map(Option::is_some).collect();
+        let sent = encoded.into_iter().flatten().collect();
         let mut results = self.propose_while_leading(sent).await.into_iter();
         let result_of = |fits: bool| {
             if fits { results.next().unwrap_or_else(|| Err(interrupted())) } else { Err(too_large()) }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::{fmt, io};
 
+use bytes::Bytes;
 use openraft::type_config::alias;
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
@@ -45,32 +46,59 @@ pub(crate) struct Peer {
 /// A command on its way through the log. Formatting it shows none of its contents, which may be secret.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(transparent)]
-pub(crate) struct Proposal(pub Arc<Command>);
+pub(crate) struct Proposal {
+    command: Arc<Command>,
+    /// The command as the log stores it, if this server has proposed it.
+    #[serde(skip)]
+    encoded: Option<Bytes>,
+}
 
 impl Proposal {
     /// Stamps an operation with the time and with random bits.
     pub(crate) fn new(op: Op) -> Self {
-        Self(Arc::new(Command { now: ambient::now(), entropy: ambient::rng().random(), op }))
+        let command = Command { now: ambient::now(), entropy: ambient::rng().random(), op };
+        Self { command: command.into(), encoded: None }
     }
 
     /// The command, as `apply` takes it.
     pub(crate) fn command(&self) -> Command {
-        Command::clone(&self.0)
+        Command::clone(&self.command)
     }
 
-    /// Whether it is small enough to be sent to another server.
-    pub(super) fn fits(&self) -> bool {
-        rmp_serde::encode::write_named(&mut Room(MAX_PROPOSAL_BYTES), self).is_ok()
+    /// Encodes the command, unless it is too large to be sent to another server. That spares the thread of the log,
+    /// for which all writers wait.
+    pub(crate) fn with_encoding(self) -> Option<Self> {
+        let mut bytes = Bounded(Vec::with_capacity(4096));
+        rmp_serde::encode::write_named(&mut bytes, &self.command).ok()?;
+        Some(Self { encoded: Some(bytes.0.into()), ..self })
+    }
+
+    pub(crate) fn encoding(&self) -> Option<&[u8]> {
+        self.encoded.as_deref()
+    }
+
+    /// Its length in bytes, if that is known and bounds the work of applying it.
+    pub(super) fn cost(&self) -> Option<usize> {
+        let is_bounded = matches!(self.command.op, Op::RegisterJob(_) | Op::ApplyPlan(_));
+        self.encoding().filter(|_| is_bounded).map(<[u8]>::len)
     }
 }
 
-/// Discards what is written to it, and fails beyond this many bytes.
-struct Room(usize);
+/// Fails beyond [`MAX_PROPOSAL_BYTES`].
+struct Bounded(Vec<u8>);
 
-impl io::Write for Room {
+impl io::Write for Bounded {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0 = self.0.checked_sub(bytes.len()).ok_or(io::ErrorKind::FileTooLarge)?;
-        Ok(bytes.len())
+        self.write_all(bytes).map(|()| bytes.len())
+    }
+
+    #[inline]
+    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if self.0.len() + bytes.len() > MAX_PROPOSAL_BYTES {
+            return Err(io::ErrorKind::FileTooLarge.into());
+        }
+        self.0.extend_from_slice(bytes);
+        Ok(())
     }
 
     fn flush(&mut self) -> io::Result<()> {
@@ -80,7 +108,7 @@ impl io::Write for Room {
 
 impl fmt::Display for Proposal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "command of {}", self.0.now)
+        write!(f, "command of {}", self.command.now)
     }
 }
 

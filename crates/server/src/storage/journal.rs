@@ -71,7 +71,8 @@ impl Journal {
         let mut batch = self.database.batch();
         let mut size = 0;
         for entry in entries {
-            let bytes = self.encode(&EntryRecord::new(entry))?;
+            let bytes =
+                EntryRecord::encode(entry).map_err(io::Error::other).map_err(StorageError::at(&self.path))?;
             size += bytes.len() as u64;
             batch.insert(&self.entries, entry.log_id.index.to_be_bytes(), bytes);
             self.kept.end = entry.log_id.index + 1;

@@ -69,20 +69,35 @@ impl MembersRecord {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct EntryRecord {
+pub(super) struct EntryRecord<Command = Proposal> {
     id: LogIdRecord,
-    payload: PayloadRecord,
+    /// It must stay last: see [`EntryRecord::encode`].
+    payload: PayloadRecord<Command>,
 }
 
 #[derive(Serialize, Deserialize)]
-enum PayloadRecord {
+enum PayloadRecord<Command> {
     Blank,
-    Command(Proposal),
+    Command(Command),
     Members(MembersRecord),
 }
 
 impl EntryRecord {
-    pub(super) fn new(entry: &Entry) -> Self {
+    pub(super) fn encode(entry: &Entry) -> Result<Vec<u8>, rmp_serde::encode::Error> {
+        if let EntryPayload::Normal(proposal) = &entry.payload
+            && let Some(command) = proposal.encoding()
+        {
+            // The command is the last value of the record, and takes the place of the one byte of a nil.
+            let hollow = EntryRecord { id: entry.log_id.into(), payload: PayloadRecord::Command(()) };
+            let mut bytes = rmp_serde::to_vec_named(&hollow)?;
+            bytes.pop();
+            bytes.extend_from_slice(command);
+            return Ok(bytes);
+        }
+        rmp_serde::to_vec_named(&Self::new(entry))
+    }
+
+    fn new(entry: &Entry) -> Self {
         let payload = match &entry.payload {
             EntryPayload::Blank => PayloadRecord::Blank,
             EntryPayload::Normal(proposal) => PayloadRecord::Command(proposal.clone()),
@@ -122,5 +137,20 @@ impl PositionRecord {
         let last_membership =
             StoredMembership::new(self.members_since.map(Into::into), self.members.restore()?);
         Ok(SnapshotMeta { last_log_id: self.applied.map(Into::into), last_membership })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tests::fixtures::{job, register};
+
+    #[test]
+    fn a_command_that_was_encoded_beforehand_is_stored_as_any_other() {
+        let plain = Proposal::new(register(job("web", 3)));
+        let log_id = LogIdRecord { term: 2, leader: 7, index: 300 }.into();
+        let [early, late] = [plain.clone().with_encoding().unwrap(), plain]
+            .map(|proposal| EntryRecord::encode(&Entry { log_id, payload: EntryPayload::Normal(proposal) }));
+        assert_eq!(early.unwrap(), late.unwrap());
     }
 }
