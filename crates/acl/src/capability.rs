@@ -4,7 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 /// One kind of rule's closed set of capabilities.
-pub trait Capability: Copy + PartialEq + fmt::Display + 'static {
+pub(crate) trait Capability: Copy + PartialEq + fmt::Display + 'static {
     /// Each capability with its word.
     const WORDS: &'static [(&'static str, Self)];
     /// Each value of `policy` but `deny`, with what it is short for.

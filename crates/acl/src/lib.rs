@@ -9,7 +9,7 @@ mod policy;
 #[cfg(test)]
 mod tests;
 
-pub use capability::{Area, Capability, Level, Namespace, NodePool, Operator, Variable, Volume};
+pub use capability::{Area, Level, Namespace, NodePool, Operator, Variable, Volume};
 pub use parse::BadPolicy;
 pub use permissions::Permissions;
 pub use policy::Policy;

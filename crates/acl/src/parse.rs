@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use yurta_hcl::{Attribute, Block, Body, Diagnostic, Diagnostics, Sources, Span, Style, Value, read_hcl1};
 
-use crate::capability::Grant;
-use crate::{Area, Capability, Level, Policy};
+use crate::capability::{Capability, Grant};
+use crate::{Area, Level, Policy};
 
 const MAX_BYTES: usize = 1 << 20;
 const MAX_LABEL: usize = 128;

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use crate::capability::Grant;
-use crate::{Area, Capability, Level, Namespace, NodePool, Operator, Variable, Volume};
+use crate::capability::{Capability, Grant};
+use crate::{Area, Level, Namespace, NodePool, Operator, Variable, Volume};
 
 /// The rules of one policy, or of several that have been merged.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -1,4 +1,5 @@
 use crate::Namespace::*;
+use crate::capability::Capability;
 use crate::*;
 
 fn granted(policies: &[&str]) -> Permissions {

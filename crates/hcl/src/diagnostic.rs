@@ -52,7 +52,7 @@ impl Diagnostic {
     }
 
     /// Shows the span replaced by `replacement`, under the help.
-    pub fn fix(self, replacement: impl Into<String>) -> Self {
+    pub(crate) fn fix(self, replacement: impl Into<String>) -> Self {
         Self { fix: Some(replacement.into()), ..self }
     }
 

@@ -31,7 +31,7 @@ impl Number {
     }
 
     /// The number that `float` is printed as, unless it is infinite or not a number.
-    pub fn from_f64(float: f64) -> Option<Self> {
+    pub(crate) fn from_f64(float: f64) -> Option<Self> {
         Self::parse(&format!("{float:e}"))
     }
 
@@ -91,7 +91,7 @@ impl Number {
     }
 
     /// The sum, if it is finite.
-    pub fn checked_add(self, other: Self) -> Option<Self> {
+    pub(crate) fn checked_add(self, other: Self) -> Option<Self> {
         let exact = |[a, b, c, d]: [i128; 4]| {
             Some((a.checked_mul(d)?.checked_add(c.checked_mul(b)?)?, b.checked_mul(d)?))
         };
@@ -99,17 +99,17 @@ impl Number {
     }
 
     /// The product, if it is finite.
-    pub fn checked_mul(self, other: Self) -> Option<Self> {
+    pub(crate) fn checked_mul(self, other: Self) -> Option<Self> {
         self.combine(other, |[a, b, c, d]| Some((a.checked_mul(c)?, b.checked_mul(d)?)), |a, b| a * b)
     }
 
     /// The quotient, if it is finite.
-    pub fn checked_div(self, other: Self) -> Option<Self> {
+    pub(crate) fn checked_div(self, other: Self) -> Option<Self> {
         self.combine(other, |[a, b, c, d]| Some((a.checked_mul(d)?, b.checked_mul(c)?)), |a, b| a / b)
     }
 
     /// The remainder, with the sign of `self`, unless `other` is zero.
-    pub fn checked_rem(self, other: Self) -> Option<Self> {
+    pub(crate) fn checked_rem(self, other: Self) -> Option<Self> {
         let exact = |[a, b, c, d]: [i128; 4]| {
             Some((a.checked_mul(d)?.checked_rem(c.checked_mul(b)?)?, b.checked_mul(d)?))
         };
@@ -117,7 +117,7 @@ impl Number {
     }
 
     /// The greatest whole number that is not above this one.
-    pub fn floor(self) -> Self {
+    pub(crate) fn floor(self) -> Self {
         match self.0 {
             Repr::Fraction(numerator, denominator) => {
                 Self(Repr::Fraction(numerator.div_euclid(denominator), 1))
