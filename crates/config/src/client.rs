@@ -65,7 +65,7 @@ section! {
         cni_config_dir: PathBuf = "/opt/cni/config".into(),
         bridge_network_name: String = "nomad".into(),
         bridge_network_subnet: IpNet = network::BRIDGE_SUBNET,
-        bridge_network_subnet_ipv6: Option<IpNet> = None => network::subnet_unless_empty,
+        bridge_network_subnet_ipv6: Option<IpNet> = None,
         bridge_network_hairpin_mode: bool = false,
         /// Whether mapped ports answer on every address, unless there are `host_networks`.
         bind_wildcard_default_host_network: bool = true,

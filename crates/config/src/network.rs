@@ -8,7 +8,6 @@ use yurta_hcl::{Mismatch, Value};
 
 use crate::ClientConfig;
 use crate::reader::Reader;
-use crate::scalar::Scalar;
 
 pub(crate) const BRIDGE_SUBNET: IpNet = IpNet::V4(Ipv4Net::new_assert(Ipv4Addr::new(172, 26, 64, 0), 20));
 /// Where the plugins' own releases go, and then where Debian's packages do.
@@ -21,12 +20,7 @@ pub(crate) fn folders(list: &str) -> Vec<PathBuf> {
 }
 
 pub(crate) fn search_path(value: &Value) -> Result<Vec<PathBuf>, Mismatch> {
-    let list = String::parse(value)?;
-    Ok(folders(if list.is_empty() { CNI_PATH } else { &list }))
-}
-
-pub(crate) fn subnet_unless_empty(value: &Value) -> Result<Option<IpNet>, Mismatch> {
-    if String::parse(value)?.is_empty() { Ok(None) } else { IpNet::parse(value).map(Some) }
+    Ok(folders(&value.to_text()?))
 }
 
 pub(crate) fn check(client: &ClientConfig, reader: &mut Reader) {

@@ -23,7 +23,6 @@ pub struct Overrides {
     pub data_dir: Option<PathBuf>,
     /// `-bind`.
     pub bind_addr: Option<String>,
-    pub http_port: Option<u16>,
     pub rpc_port: Option<u16>,
     pub serf_port: Option<u16>,
     pub log_level: Option<String>,
@@ -75,7 +74,6 @@ impl Overrides {
             datacenter = self.datacenter;
             data_dir = self.data_dir;
             bind_addr = self.bind_addr;
-            ports.http = self.http_port;
             ports.rpc = self.rpc_port;
             ports.serf = self.serf_port;
             log_level = log_level;

@@ -118,10 +118,9 @@ fn where_the_merge_surprises_it_warns() {
 #[test]
 fn flags_win_over_files() {
     let meta = vec![("k".into(), "v".into())];
-    let flags =
-        Overrides { data_dir: Some("/flag".into()), http_port: Some(1), meta, ..Overrides::default() };
-    let config = merge(&[BASE, "data_dir = \"relative\"\nports { http = 2 }"], flags).unwrap().config;
-    assert_eq!((&*config.data_dir, config.endpoints.http[0].port()), (Path::new("/flag"), 1));
+    let flags = Overrides { data_dir: Some("/flag".into()), rpc_port: Some(1), meta, ..Overrides::default() };
+    let config = merge(&[BASE, "data_dir = \"relative\"\nports { rpc = 2 }"], flags).unwrap().config;
+    assert_eq!((&*config.data_dir, config.endpoints.rpc.port()), (Path::new("/flag"), 1));
     assert_eq!(config.client.meta["k"], "v");
 }
 
