@@ -19,6 +19,12 @@ impl Reader {
             self.diagnostics.push(error.at(self.places.get(key).copied()));
         }
     }
+
+    /// Refuses a list of servers that holds a query such as `provider=aws`.
+    pub(crate) fn require_addresses(&mut self, addresses: &[String], key: &str) {
+        let plain = addresses.iter().all(|address| !address.is_empty() && !address.contains(['=', ' ']));
+        self.require(plain, key, "must list addresses: Yurta asks no cloud or program for its servers");
+    }
 }
 
 /// Resolves the addresses and templates in `config`, and reports what is wrong with the whole.
@@ -153,8 +159,7 @@ fn client(config: &AgentConfig, reader: &mut Reader) {
         ("client.servers", &client.servers),
         ("client.server_join.retry_join", &client.server_join.retry_join),
     ] {
-        let plain = addresses.iter().all(|address| !address.is_empty() && !address.contains(['=', ' ']));
-        reader.require(plain, key, "must list addresses: Yurta asks no cloud or program for its servers");
+        reader.require_addresses(addresses, key);
     }
     let has_server = config.server.enabled || !client.server_addresses().is_empty();
     let discovers = config.consul.default.client_auto_join && config.looks_for_consul();

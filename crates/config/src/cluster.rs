@@ -73,8 +73,7 @@ pub(crate) fn check(config: &AgentConfig, reader: &mut Reader) {
         ("server.server_join.retry_join", &server.server_join.retry_join),
         ("server.server_join.start_join", &server.server_join.start_join),
     ] {
-        let plain = addresses.iter().all(|address| !address.is_empty() && !address.contains(['=', ' ']));
-        reader.require(plain, key, "must list addresses: Yurta asks no cloud or program for its servers");
+        reader.require_addresses(addresses, key);
     }
     reader.require(
         (1..=10).contains(&server.raft_multiplier),

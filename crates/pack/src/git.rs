@@ -24,10 +24,8 @@ pub(crate) struct Checkout {
 
 impl Source {
     pub(crate) fn parse(text: &str) -> Result<Self> {
-        let (address, query) = text
-            .trim_start_matches("git::")
-            .split_once('?')
-            .unwrap_or((text.trim_start_matches("git::"), ""));
+        let text = text.trim_start_matches("git::");
+        let (address, query) = text.split_once('?').unwrap_or((text, ""));
         let after_scheme = address.find("://").map_or(0, |at| at + 3);
         let end = address[after_scheme..].find("//").map_or(address.len(), |at| after_scheme + at);
         let (url, folder) = (&address[..end], address[end..].trim_matches('/'));
