@@ -80,6 +80,8 @@ pub(crate) fn check(config: &AgentConfig, reader: &mut Reader) {
         "server.raft_multiplier",
         "must be from 1 to 10",
     );
+    let pauses = server.retry_interval != Some(Duration::ZERO);
+    reader.require(pauses, "server.retry_interval", "must be above zero");
     let may_found = !server.non_voting_server || server.bootstrap_expect == 0;
     reader.require(may_found, "server.non_voting_server", "cannot be set together with `bootstrap_expect`");
 }

@@ -264,6 +264,13 @@ fn the_settings_for_networks_are_read_and_checked() {
 }
 
 #[test]
+fn a_server_must_pause_between_attempts_to_join() {
+    assert_refused(&[BASE, r#"server { retry_interval = "0s" }"#], "must be above zero");
+    let flags = Overrides { retry_interval: Some(Duration::ZERO), ..Overrides::default() };
+    assert!(merge(&[BASE], flags).unwrap_err().to_string().contains("must be above zero"));
+}
+
+#[test]
 fn more_than_one_scheduler_is_warned_of() {
     let warnings = |count| over_base(&[&format!("server {{ num_schedulers = {count} }}")]).warnings.concat();
     assert_eq!([warnings(0), warnings(1)], ["", ""]);
