@@ -197,8 +197,7 @@ impl Setting for ConsulClusters {
     /// A block is laid over the earlier ones with the same `name`.
     fn set(&mut self, item: Item<'_>, reader: &mut Reader) {
         let Some(body) = reader.body(item) else { return };
-        let name = body.attributes.iter().find(|attribute| attribute.name == "name");
-        let name = name.and_then(|name| name.value.as_ref()?.to_text().ok());
+        let name = body.attribute("name").and_then(|name| name.value.as_ref()?.to_text().ok());
         match name.filter(|name| !name.is_empty() && name != DEFAULT) {
             Some(name) => reader.section(self.named.entry(name).or_default(), body),
             None => reader.section(&mut self.default, body),
@@ -234,6 +233,13 @@ mod tests {
             clusters.iter().map(|it| (&*it.name, &*it.address, it.ssl, it.tags.len())).collect();
         assert_eq!(facts, [("default", "127.0.0.1:1", true, 0), ("east", "127.0.0.1:2", false, 1)]);
         assert!(clusters.get("west").is_none());
+    }
+
+    #[test]
+    fn a_block_with_two_names_is_found_by_the_last() {
+        let clusters = read(&[], r#"consul { name = "east", name = "west" }"#).unwrap();
+        assert_eq!(clusters.get("west").unwrap().name, "west");
+        assert!(clusters.get("east").is_none());
     }
 
     #[test]

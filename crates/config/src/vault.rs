@@ -80,7 +80,7 @@ impl Setting for Vaults {
 
     fn set(&mut self, item: Item<'_>, reader: &mut Reader) {
         let Some(body) = reader.body(item) else { return };
-        let named = body.attributes.iter().rfind(|attribute| attribute.name == "name");
+        let named = body.attribute("name");
         let name = named.and_then(|name| name.value.as_ref()?.to_text().ok()).filter(|name| !name.is_empty());
         reader.section(self.entry(name.as_deref().unwrap_or(DEFAULT)), body);
     }
