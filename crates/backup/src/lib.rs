@@ -153,6 +153,10 @@ fn parts(file: &[u8]) -> io::Result<BTreeMap<&'static str, Vec<u8>>> {
         if let Some(name) =
             [META, CONTENTS, SUMS].into_iter().find(|name| *entry.path_bytes() == *name.as_bytes())
         {
+            // The holes of a sparse file are not in the stream, so the limit above would not count them.
+            if !entry.header().entry_type().is_file() {
+                return Err(io::Error::other(format!("{name} is not a plain file")));
+            }
             entry.read_to_end(parts.entry(name).or_default())?;
         }
     }
@@ -187,6 +191,21 @@ mod tests {
             );
         }
         assert!(matches!(unpack(&file[..file.len() / 2]), Err(Error::Damaged(_))));
+    }
+
+    #[test]
+    fn a_sparse_file_is_not_expanded() {
+        let mut header = tar::Header::new_gnu();
+        header.set_entry_type(tar::EntryType::GNUSparse);
+        header.set_size(0);
+        let gnu = header.as_gnu_mut().unwrap();
+        gnu.set_real_size(4096);
+        gnu.sparse[0].set_offset(4096);
+        gnu.sparse[0].set_length(0);
+        let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::fast()));
+        archive.append_data(&mut header, CONTENTS, io::empty()).unwrap();
+        let file = archive.into_inner().unwrap().finish().unwrap();
+        assert_eq!(unpack(&file), Err(Error::Damaged("state.bin is not a plain file".into())));
     }
 
     #[test]
