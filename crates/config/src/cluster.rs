@@ -73,14 +73,15 @@ pub(crate) fn check(config: &AgentConfig, reader: &mut Reader) {
         ("server.server_join.retry_join", &server.server_join.retry_join),
         ("server.server_join.start_join", &server.server_join.start_join),
     ] {
-        let plain = addresses.iter().all(|address| !address.is_empty() && !address.contains(['=', ' ']));
-        reader.require(plain, key, "must list addresses: Yurta asks no cloud or program for its servers");
+        reader.require_addresses(addresses, key);
     }
     reader.require(
         (1..=10).contains(&server.raft_multiplier),
         "server.raft_multiplier",
         "must be from 1 to 10",
     );
+    let pauses = server.retry_interval != Some(Duration::ZERO);
+    reader.require(pauses, "server.retry_interval", "must be above zero");
     let may_found = !server.non_voting_server || server.bootstrap_expect == 0;
     reader.require(may_found, "server.non_voting_server", "cannot be set together with `bootstrap_expect`");
 }

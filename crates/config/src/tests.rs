@@ -118,10 +118,9 @@ fn where_the_merge_surprises_it_warns() {
 #[test]
 fn flags_win_over_files() {
     let meta = vec![("k".into(), "v".into())];
-    let flags =
-        Overrides { data_dir: Some("/flag".into()), http_port: Some(1), meta, ..Overrides::default() };
-    let config = merge(&[BASE, "data_dir = \"relative\"\nports { http = 2 }"], flags).unwrap().config;
-    assert_eq!((&*config.data_dir, config.endpoints.http[0].port()), (Path::new("/flag"), 1));
+    let flags = Overrides { data_dir: Some("/flag".into()), rpc_port: Some(1), meta, ..Overrides::default() };
+    let config = merge(&[BASE, "data_dir = \"relative\"\nports { rpc = 2 }"], flags).unwrap().config;
+    assert_eq!((&*config.data_dir, config.endpoints.rpc.port()), (Path::new("/flag"), 1));
     assert_eq!(config.client.meta["k"], "v");
 }
 
@@ -262,6 +261,13 @@ fn the_settings_for_networks_are_read_and_checked() {
         let file = format!(r#"client {{ bridge_network_{key} = "{value}" }}"#);
         assert_refused(&[BASE, &file], &format!("bridge_network_{key}"));
     }
+}
+
+#[test]
+fn a_server_must_pause_between_attempts_to_join() {
+    assert_refused(&[BASE, r#"server { retry_interval = "0s" }"#], "must be above zero");
+    let flags = Overrides { retry_interval: Some(Duration::ZERO), ..Overrides::default() };
+    assert!(merge(&[BASE], flags).unwrap_err().to_string().contains("must be above zero"));
 }
 
 #[test]
