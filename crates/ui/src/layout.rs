@@ -32,6 +32,7 @@ const MENU: [(&str, &[(&str, &str)]); 2] = [
 const NOTICES: &[(&str, &str)] = &[
     ("submit", "The job is submitted."),
     ("stop", "The job is stopping."),
+    ("stop-all", "The job is stopping in all of its regions."),
     ("purge", "The job is purged."),
     ("start", "The job is starting."),
     ("scale", "The count is set."),
@@ -41,6 +42,7 @@ const NOTICES: &[(&str, &str)] = &[
     ("promote", "The canaries are promoted."),
     ("pause", "The rollout is paused."),
     ("resume", "The rollout goes on."),
+    ("unblock", "The rollout is unblocked."),
     ("fail", "The rollout is marked as failed."),
     ("restart", "The node has taken the request to restart."),
     ("stop-alloc", "The allocation is stopping."),
@@ -158,5 +160,17 @@ impl Visit {
     /// What a page is about need not exist in another region, so a change of region leads to a list.
     fn in_region(&self, section: &str, region: &str) -> Link {
         self.ui(if section.is_empty() { "jobs" } else { section }).with("region", region)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::NOTICES;
+
+    #[test]
+    fn the_actions_on_several_regions_are_confirmed() {
+        for verb in ["stop-all", "unblock"] {
+            assert!(NOTICES.iter().any(|(key, _)| *key == verb), "{verb}");
+        }
     }
 }
