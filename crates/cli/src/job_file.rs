@@ -17,7 +17,7 @@ use crate::input::{self, LocalHost, MAX_INPUT, display_name};
 pub struct JobFileArgs {
     /// The job file: a path, an HTTP URL, or - for standard input
     #[arg(value_name = "FILE")]
-    pub path: String,
+    pub(crate) path: String,
     /// Set a variable; may be repeated
     #[arg(long = "var", value_name = "NAME=VALUE", value_parser = assignment)]
     vars: Vec<(String, String)>,
@@ -39,7 +39,7 @@ pub(crate) fn assignment(text: &str) -> std::result::Result<(String, String), &'
 /// A job file that has been evaluated.
 pub struct JobFile {
     /// The text and variables, to be kept with the version that they make.
-    pub source: JobSource,
+    pub(crate) source: JobSource,
     parsed: Parsed,
     sources: Sources,
     style: Style,
@@ -140,7 +140,7 @@ async fn fetch(path: &str) -> Result<String> {
 
 impl JobFile {
     /// The job as written, without defaults.
-    pub fn draft(&self) -> &JobDraft {
+    pub(crate) fn draft(&self) -> &JobDraft {
         &self.parsed.draft
     }
 
@@ -158,7 +158,7 @@ impl JobFile {
     }
 
     /// What evaluating the file warned of, rendered.
-    pub fn warnings(&self) -> String {
+    pub(crate) fn warnings(&self) -> String {
         self.parsed.warnings.render(&self.sources, self.style)
     }
 }

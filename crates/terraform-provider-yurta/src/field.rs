@@ -160,7 +160,7 @@ impl Field {
         Attribute { sensitive: self.sensitive, ..schema::computed(self.name, self.kind()) }
     }
 
-    pub(crate) fn as_attribute(&self) -> Attribute {
+    fn as_attribute(&self) -> Attribute {
         let optional = Attribute { sensitive: self.sensitive, ..schema::optional(self.name, self.kind()) };
         match self.mode {
             Mode::Required => {
