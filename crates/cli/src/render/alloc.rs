@@ -133,7 +133,7 @@ fn facts(full: &FullAllocation, view: &View) -> String {
     fields(facts)
 }
 
-fn socket(ip: &str, port: u16) -> String {
+pub(super) fn socket(ip: &str, port: u16) -> String {
     if ip.contains(':') { format!("[{ip}]:{port}") } else { format!("{ip}:{port}") }
 }
 

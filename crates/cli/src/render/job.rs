@@ -29,7 +29,7 @@ pub(crate) fn list(jobs: Vec<JobStub>, with_namespaces: bool, view: &View) -> St
         .or("No running jobs")
 }
 
-fn state(status: JobStatus, stopped: bool) -> String {
+pub(super) fn state(status: JobStatus, stopped: bool) -> String {
     if stopped { format!("{status} (stopped)") } else { status.to_string() }
 }
 

@@ -17,8 +17,7 @@ fn tags(tags: &[String]) -> String {
 fn address(instance: &ServiceRegistration) -> String {
     match (&instance.address, instance.port) {
         (host, 0) => host.clone(),
-        (host, port) if host.contains(':') => format!("[{host}]:{port}"),
-        (host, port) => format!("{host}:{port}"),
+        (host, port) => super::alloc::socket(host, port),
     }
 }
 

@@ -52,7 +52,7 @@ pub(crate) fn deployments(jobs: &[(Stamp, JobStub)]) -> String {
 
 pub(crate) fn jobs(jobs: &[(Stamp, JobStub)]) -> String {
     let rows = jobs.iter().map(|(stamp, job)| {
-        let status = format!("{}{}", job.status, if job.stop { " (stopped)" } else { "" });
+        let status = super::job::state(job.status, job.stop);
         cells![stamp.pack, stamp.registry, stamp.deployment, job.namespace, job.id, status]
     });
     Table::new("Pack Name|Registry|Deployment|Namespace|Job|Status", rows)

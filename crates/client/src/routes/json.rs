@@ -26,8 +26,7 @@ impl Client {
     pub async fn jwks(&self) -> Result<Value> {
         const ROUTE: &str = "/.well-known/jwks.json";
         let response = accepted(self.send(self.request(Method::GET, self.url(ROUTE))).await?).await?;
-        let body = response.bytes().await;
-        let body = body.map_err(|source| Error::Interrupted { address: self.address().into(), source })?;
+        let body = self.whole(response).await?;
         serde_json::from_slice(&body).map_err(|source| Error::Json { route: ROUTE.into(), source })
     }
 }

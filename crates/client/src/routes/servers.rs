@@ -73,7 +73,7 @@ impl Client {
         accepted(self.send(request.body(file)).await?).await.map(drop)
     }
 
-    async fn whole(&self, response: reqwest::Response) -> Result<Vec<u8>> {
+    pub(super) async fn whole(&self, response: reqwest::Response) -> Result<Vec<u8>> {
         let broken = |source| Error::Interrupted { address: self.address().to_owned(), source };
         Ok(response.bytes().await.map_err(broken)?.into())
     }
