@@ -1,11 +1,10 @@
-//! The client of one cluster, and the set of them.
+//! The client of one cluster.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
 use reqwest::Method;
-use yurta_config::{ConsulClusters, ConsulConfig};
+use yurta_config::ConsulConfig;
 
 use crate::transport::{self, Transport};
 use crate::{Request, SetupError};
@@ -74,7 +73,7 @@ impl Client {
     }
 
     /// The same client, making its calls with `token`.
-    pub fn with_token(&self, token: &str) -> Self {
+    pub(crate) fn with_token(&self, token: &str) -> Self {
         self.within(&Scope { token: Some(token.to_owned()), ..Scope::default() })
     }
 
@@ -89,17 +88,17 @@ impl Client {
     }
 
     /// A `PUT` of `path`.
-    pub fn put(&self, path: &str) -> Request {
+    pub(crate) fn put(&self, path: &str) -> Request {
         Request::new(self, Method::PUT, path)
     }
 
     /// A `POST` to `path`.
-    pub fn post(&self, path: &str) -> Request {
+    pub(crate) fn post(&self, path: &str) -> Request {
         Request::new(self, Method::POST, path)
     }
 
     /// A `DELETE` of `path`.
-    pub fn delete(&self, path: &str) -> Request {
+    pub(crate) fn delete(&self, path: &str) -> Request {
         Request::new(self, Method::DELETE, path)
     }
 }
@@ -107,27 +106,5 @@ impl Client {
 impl fmt::Debug for Client {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "Consul at {}", self.address())
-    }
-}
-
-/// A client for each `consul` block.
-#[derive(Debug, Clone)]
-pub struct Clusters(BTreeMap<String, Client>);
-
-impl Clusters {
-    /// Reads the files that the blocks name. It sends nothing.
-    pub fn new(blocks: &ConsulClusters) -> Result<Self, SetupError> {
-        let clients = blocks.iter().map(|block| Ok((block.name.clone(), Client::new(block)?)));
-        clients.collect::<Result<_, _>>().map(Self)
-    }
-
-    /// The cluster that a job calls `name`. An empty name is the default.
-    pub fn get(&self, name: &str) -> Option<&Client> {
-        self.0.get(if name.is_empty() { "default" } else { name })
-    }
-
-    /// Every cluster's client.
-    pub fn iter(&self) -> impl Iterator<Item = &Client> {
-        self.0.values()
     }
 }

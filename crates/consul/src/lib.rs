@@ -13,7 +13,7 @@ mod services;
 mod transport;
 
 pub use acl::Token;
-pub use client::{Client, Clusters, Scope};
+pub use client::{Client, Scope};
 pub use error::{Error, Fault, SetupError};
 pub use registrar::{Claim, Registrar, Sighting, Wanted};
 pub use request::{Reply, Request};

@@ -49,7 +49,7 @@ impl Request {
     }
 
     /// Sends `body` as JSON.
-    pub fn json(self, body: &impl Serialize) -> Self {
+    pub(crate) fn json(self, body: &impl Serialize) -> Self {
         Self { builder: self.builder.json(body), ..self }
     }
 
@@ -110,7 +110,7 @@ pub struct Reply {
     pub status: u16,
     /// `X-Consul-Index`, or zero if there is none. A 404 has one too.
     pub index: u64,
-    pub body: Bytes,
+    body: Bytes,
 }
 
 impl Reply {

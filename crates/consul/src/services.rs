@@ -29,9 +29,6 @@ pub struct Registration {
     /// Its part in the service mesh.
     #[serde(skip_serializing_if = "is_default")]
     pub connect: Option<Value>,
-    /// The settings of a service that is itself a proxy or a gateway.
-    #[serde(skip_serializing_if = "is_default")]
-    pub proxy: Option<Value>,
 }
 
 impl Registration {

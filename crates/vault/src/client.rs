@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-pub use reqwest::Method;
+use reqwest::Method;
 use reqwest::header::{HeaderValue, LOCATION};
 use reqwest::{Response, StatusCode, Url};
 use serde::de::DeserializeOwned;
@@ -41,7 +41,7 @@ impl Client {
     }
 
     /// Sends a request for `path`, which lies below `/v1/` and may have a query. An empty reply reads as null.
-    pub async fn call<T: DeserializeOwned>(
+    pub(crate) async fn call<T: DeserializeOwned>(
         &self,
         method: Method,
         path: &str,

@@ -21,7 +21,7 @@ impl Clusters {
     }
 
     /// The blocks that are enabled.
-    pub fn enabled(&self) -> impl Iterator<Item = &VaultConfig> {
+    fn enabled(&self) -> impl Iterator<Item = &VaultConfig> {
         self.config.all().filter(|config| config.enabled)
     }
 

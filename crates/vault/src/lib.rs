@@ -7,7 +7,7 @@ mod secrets;
 mod tls;
 mod tokens;
 
-pub use client::{Client, Method};
+pub use client::Client;
 pub use clusters::Clusters;
 pub use error::Error;
 pub use secrets::Mount;

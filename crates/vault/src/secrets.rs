@@ -1,8 +1,9 @@
 //! Secrets and their leases.
 
+use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::{Client, Error, Lease, Method};
+use crate::{Client, Error, Lease};
 
 /// The routes of a KV v2 engine that a path may already name.
 const ROUTES: [&str; 4] = ["data", "metadata", "subkeys", "config"];
