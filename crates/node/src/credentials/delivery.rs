@@ -15,7 +15,7 @@ use crate::os::beneath::OpenError;
 use crate::os::blocking;
 use crate::os::place::Access;
 use crate::task::Handle;
-use crate::task::events::told;
+use crate::task::events::Event;
 use crate::templates::{Demand, Env, Files};
 
 #[derive(Debug, thiserror::Error)]
@@ -158,7 +158,7 @@ impl<'a> Delivery<'a> {
             }
             if let Err(error) = self.write(parcel, token.clone(), access).await {
                 if backoff.is_none() {
-                    self.task.log(told("Task hook message", "message", &format!("{reason}, but {error}")));
+                    self.task.log(Event::HookMessage(format!("{reason}, but {error}")));
                 }
                 backoff.get_or_insert_with(Backoff::new).wait().await;
                 continue;
@@ -166,7 +166,7 @@ impl<'a> Delivery<'a> {
             backoff = None;
             match parcel.change_mode {
                 ChangeMode::Signal => self.task.signal(&parcel.change_signal, &reason).await,
-                _ => self.task.log(told("Task hook message", "message", &reason)),
+                _ => self.task.log(Event::HookMessage(reason.clone())),
             }
             self.note(parcel, Some(&token)).await;
         }

@@ -18,7 +18,7 @@ use super::wallet::{self, Held};
 use crate::alloc::{Alloc, Record};
 use crate::backoff::Backoff;
 use crate::task::Handle;
-use crate::task::events::told;
+use crate::task::events::Event;
 
 /// How often an issuer is asked whether it still knows a token. Consul is asked more often at first.
 const VAULT_CHECK: Duration = Duration::from_secs(60);
@@ -290,7 +290,7 @@ impl Keeper {
         tracing::warn!(alloc = %self.alloc.id, "{text}");
         for task in &need.tasks {
             if self.alloc.read().tasks.get(task).is_some_and(|it| !it.is_dead()) {
-                Handle::new(&self.alloc, task).log(told("Task hook message", "message", text));
+                Handle::new(&self.alloc, task).log(Event::HookMessage(text.to_owned()));
             }
         }
     }

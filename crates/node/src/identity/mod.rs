@@ -26,7 +26,7 @@ use crate::os::beneath::OpenError;
 use crate::os::blocking;
 use crate::store::{self, Survives};
 use crate::task::Handle;
-use crate::task::events::told;
+use crate::task::events::Event;
 use crate::templates::{Demand, Env, Files};
 use exposure::{Owner, exposed};
 use token::Token;
@@ -135,7 +135,7 @@ impl Identities {
     }
 
     fn warn(&self, text: &str) {
-        self.task.log(told("Task hook message", "message", text));
+        self.task.log(Event::HookMessage(text.to_owned()));
     }
 
     fn file(&self) -> PathBuf {

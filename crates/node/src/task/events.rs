@@ -32,6 +32,8 @@ pub(crate) enum Event {
     ArtifactFailure(String),
     /// The task is ended and counts as failed, for this reason.
     Fatal(String),
+    /// News of its tokens, identities or templates.
+    HookMessage(String),
     Signaling(String),
     SiblingFailed(String),
     LeaderDead,
@@ -89,6 +91,7 @@ impl From<Event> for TaskEvent {
                 let details = [("kill_reason", reason.as_str()), ("fails_task", "true")];
                 Self { fails_task: true, ..event("Killing", &reason, &details) }
             }
+            Event::HookMessage(text) => told("Task hook message", "message", &text),
             Event::Signaling(signal) => {
                 event("Signaling", "Task being sent a signal", &[("signal", &signal)])
             }

@@ -3,6 +3,7 @@
 use yurta_model::TaskEvent;
 
 use crate::os::beneath::OpenError;
+use crate::task::events::Event;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
@@ -44,11 +45,6 @@ impl Cause {
 impl Error {
     /// The event that fails the task.
     pub(crate) fn event(&self) -> TaskEvent {
-        killing(&self.to_string())
+        Event::Fatal(self.to_string()).into()
     }
-}
-
-pub(super) fn killing(reason: &str) -> TaskEvent {
-    let details = [("kill_reason", reason), ("fails_task", "true")];
-    TaskEvent { fails_task: true, ..crate::task::events::event("Killing", reason, &details) }
 }

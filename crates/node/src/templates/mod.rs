@@ -33,7 +33,7 @@ pub(crate) use watches::Watches;
 
 use crate::alloc::TaskSpec;
 use crate::task::Handle;
-use crate::task::events::told;
+use crate::task::events::Event;
 use feeds::Feeds;
 use renderer::Renderer;
 use session::Session;
@@ -52,7 +52,7 @@ pub(crate) enum Demand {
 
 impl Demand {
     pub(crate) fn restart(reason: &str) -> Self {
-        Self::Restart(told("Restart Signaled", "restart_reason", reason))
+        Self::Restart(Event::RestartSignaled(reason.to_owned()).into())
     }
 }
 

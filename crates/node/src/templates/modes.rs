@@ -8,9 +8,8 @@ use yurta_job::{ChangeMode, ChangeScript, Template};
 use yurta_model::ExecOutput;
 
 use super::Demand;
-use super::error::killing;
 use crate::task::Handle;
-use crate::task::events::told;
+use crate::task::events::{Event, told};
 
 #[derive(Debug, PartialEq)]
 enum Action<'a> {
@@ -43,11 +42,7 @@ pub(super) async fn apply(task: &Handle, changed: &[&Template], run: &dyn Runnin
         let name = format!("script {} with arguments [{}]", script.command, script.args.join(" "));
         let failure = match execute(run, script).await {
             Ok(0) => {
-                task.log(told(
-                    "Task hook message",
-                    "message",
-                    &format!("Template successfully ran {name}. Exit code: 0"),
-                ));
+                task.log(Event::HookMessage(format!("Template successfully ran {name}. Exit code: 0")));
                 continue;
             }
             Ok(code) => format!("Template ran {name} on change but it exited with code: {code}"),
@@ -55,7 +50,8 @@ pub(super) async fn apply(task: &Handle, changed: &[&Template], run: &dyn Runnin
         };
         task.log(told("Task hook failed", "message", &failure));
         if script.fail_on_error {
-            return Err(Demand::Fail(killing("Template script failed, task is being killed")));
+            let reason = "Template script failed, task is being killed".to_owned();
+            return Err(Demand::Fail(Event::Fatal(reason).into()));
         }
     }
     Ok(())
