@@ -251,9 +251,17 @@ impl Record {
         it.state.started_at.filter(|_| it.is_running() && !is_leaving)
     }
 
+    /// Whether the services of a task, or of the group under the empty name, belong in the catalog now.
+    pub(crate) fn is_offered(&self, owner: &str) -> bool {
+        self.offered_since(Some(owner).filter(|it| !it.is_empty())).is_some()
+    }
+
     fn offered_services(&self) -> Vec<ServiceRegistration> {
-        let is_offered = |owner: &str| self.offered_since(Some(owner).filter(|it| !it.is_empty())).is_some();
-        self.services.iter().filter(|(owner, _)| is_offered(owner)).flat_map(|(_, all)| all.clone()).collect()
+        self.services
+            .iter()
+            .filter(|(owner, _)| self.is_offered(owner))
+            .flat_map(|(_, all)| all.clone())
+            .collect()
     }
 
     /// An allocation is never called finished while a task of it still runs.

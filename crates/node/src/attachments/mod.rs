@@ -88,7 +88,7 @@ impl Attached {
                 ("IP", address.to_string()),
                 ("ADDR", SocketAddr::new(address, port.inner()).to_string()),
             ];
-            let label = port.label.replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "_");
+            let label = crate::task::clean(&port.label);
             variables.extend(values.map(|(kind, value)| (format!("NOMAD_ALLOC_{kind}_{label}"), value)));
         }
         variables

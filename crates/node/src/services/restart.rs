@@ -50,7 +50,7 @@ pub(super) fn for_check(alloc: &Arc<Alloc>, situation: &Situation, task: &str, c
     let reason = format!("healthcheck: check {check:?} unhealthy");
     for name in situation.owners.keys().filter(|name| !name.is_empty() && (task.is_empty() || *name == task))
     {
-        Handle::new(alloc, name).restart(&reason, true);
+        Handle::new(alloc, name).restart_unhealthy(&reason);
     }
 }
 

@@ -64,10 +64,9 @@ impl Handle {
         });
     }
 
-    /// As [`Handle::request_restart`], for this reason.
-    pub(crate) fn restart(&self, reason: &str, counts_as_failure: bool) {
-        let cause = if counts_as_failure { RestartCause::Unhealthy } else { RestartCause::Asked };
-        self.request_restart(Event::RestartSignaled(reason.to_owned()), cause);
+    /// As [`Handle::request_restart`], for a check that has failed. It spends a restart attempt.
+    pub(crate) fn restart_unhealthy(&self, reason: &str) {
+        self.request_restart(Event::RestartSignaled(reason.to_owned()), RestartCause::Unhealthy);
     }
 
     /// Signals it, if it is running. One that cannot be told of a change fails, as in Nomad.

@@ -18,5 +18,4 @@ pub(crate) use environment::{Environment, group_environment};
 pub(crate) use handle::Handle;
 pub(crate) use interpolate::clean;
 pub(crate) use runner::run;
-pub(crate) use variables::meta_variable;
-pub(crate) use variables::{address, mappings};
+pub(crate) use variables::{address, mappings, meta_variable};

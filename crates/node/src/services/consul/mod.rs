@@ -3,7 +3,6 @@
 //! One loop follows the allocation's record, and tells the node's registrars what belongs in Consul. It writes
 //! back what they see there. Nothing here waits for Consul, so an outage holds up only a rollout's verdict.
 
-mod hooks;
 mod plan;
 mod reading;
 mod registration;
@@ -50,10 +49,7 @@ pub(crate) fn is_used_by(record: &Record) -> bool {
 /// Waits until Consul has been told of the services that were withdrawn, or is known to be out.
 pub(crate) async fn deregistered(alloc: &Alloc) {
     if is_used_by(&alloc.read()) {
-        let is_offered = |record: &Record, owner: &str| {
-            record.offered_since(Some(owner).filter(|it| !it.is_empty())).is_some()
-        };
-        alloc.when(|record| record.consul.claimed.iter().all(|owner| is_offered(record, owner))).await;
+        alloc.when(|record| record.consul.claimed.iter().all(|owner| record.is_offered(owner))).await;
         alloc.context.consul.settled().await;
     }
 }

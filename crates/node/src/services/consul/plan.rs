@@ -8,8 +8,9 @@ use yurta_consul::{Claim, Registrar, Scope, Wanted};
 use yurta_job::{Check, Service};
 use yurta_model::{ConsulPlace, Timestamp};
 
-use super::{hooks, is_consuls, registration};
+use super::{is_consuls, registration};
 use crate::alloc::{Alloc, Spec};
+use crate::connect::{self, Site};
 use crate::credentials::{self, Offer};
 use crate::services::offer::{self, Gravity, Problem};
 use crate::services::resolve::{Instance, Owner};
@@ -76,7 +77,8 @@ impl Plan {
         let registrar =
             registrar.ok_or_else(|| format!("this node has no `consul` block named {cluster:?}"))?;
         let mut written = registration::of(owner, service, instance).map_err(|error| error.to_string())?;
-        hooks::connect(alloc, service, owner.fill, &mut written)?;
+        let site = Site { allocation: owner.allocation, id: &written.id, fill: owner.fill };
+        written.connect = connect::registration(service, &site)?;
 
         let mut offers = credentials::consul_of_service(alloc, service);
         let offer = offers.borrow_and_update().clone();
