@@ -2,12 +2,17 @@
 //!
 //! ```text
 //! lock
-//! node.json                    the format version, the node's ID and its secret
-//! meta.json                    changes to its metadata
-//! allocs/ID/record.json        the allocation and the state of its tasks
-//! allocs/ID/job-INDEX.json     each spec that the record refers to
-//! allocs/ID/tokens.json        its Consul and Vault tokens
-//! allocs/ID/DRIVER/TASK/       the driver's, for as long as a run exists
+//! node.json                         the format version, the node's ID and its secret
+//! meta.json                         changes to its metadata
+//! consul-NAME.json, vault.json      what each cluster last said of itself
+//! allocs/ID/record.json             the allocation and the state of its tasks
+//! allocs/ID/job-INDEX.json          each spec that the record refers to
+//! allocs/ID/tokens.json             its Consul and Vault tokens
+//! allocs/ID/identities/TASK.json    a task's signed identities
+//! allocs/ID/templates/TASK.json     what a task's templates last gave
+//! allocs/ID/artifacts/TASK/         downloads that are under way
+//! allocs/ID/network/                all that is known of the group's network
+//! allocs/ID/DRIVER/TASK/            the driver's, for as long as a run exists
 //! ```
 
 use std::fs::{self, DirBuilder, File, TryLockError};
