@@ -9,6 +9,7 @@ use yurta_state::{Credential, CredentialKey, Debt, LedgerOp, Op};
 use super::resealing::seal;
 use crate::Server;
 use crate::nodes::Caller;
+use crate::peers::unavailable;
 use crate::workloads::{ServiceSubject, node_of, sign_service_identity};
 
 pub(crate) async fn answer(server: &Server, caller: &Caller, mut channel: Channel, call: CredentialCall) {
@@ -23,10 +24,6 @@ pub(crate) async fn answer(server: &Server, caller: &Caller, mut channel: Channe
             channel.send(&release(server, caller, (alloc, id), gone).await).await
         }
     };
-}
-
-fn unavailable(error: impl ToString) -> Fault {
-    Fault::new(FaultKind::Unavailable, error.to_string())
 }
 
 async fn write(server: &Server, op: LedgerOp) -> Reply<()> {

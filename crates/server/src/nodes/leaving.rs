@@ -1,17 +1,14 @@
 //! Serves nodes that work is leaving: by a drain that they ask for, or with its disk.
 
 use yurta_model::api::DrainRequest;
-use yurta_model::{AllocId, Allocation, ClientStatus, DrainSpec, NodeId};
+use yurta_model::{AllocId, Allocation, ClientStatus, DrainSpec};
 use yurta_rpc::{AllocCall, Channel, DiskFrame, Fault, FaultKind, NodeCall, Reply};
 use yurta_state::{Op, State};
 
 use super::Caller;
+use crate::peers::unavailable;
+use crate::workloads::node_of;
 use crate::{Server, Topic};
-
-fn node_of(caller: &Caller) -> Reply<NodeId> {
-    let node = *caller.node.borrow();
-    node.ok_or_else(|| Fault::new(FaultKind::Unavailable, "this node has no session with the server"))
-}
 
 /// Answers with the outcome of `work`, unless the caller hangs up first.
 async fn answer(mut channel: Channel, work: impl Future<Output = Reply<()>>) {
@@ -36,7 +33,7 @@ async fn drain(server: &Server, caller: &Caller, spec: DrainSpec) -> Reply<()> {
         let meta = [("message".to_owned(), "shutting down".to_owned())].into();
         let request = DrainRequest { drain_spec: Some(spec), meta, ..DrainRequest::default() };
         let written = server.write(Op::SetDrain { node, request, accessor: String::new() }).await;
-        written.map_err(|error| Fault::new(FaultKind::Unavailable, error.to_string()))?;
+        written.map_err(unavailable)?;
     }
     loop {
         let state = server.snapshot();

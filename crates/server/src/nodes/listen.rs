@@ -114,8 +114,7 @@ async fn serve(server: Server, peer: String, opening: impl Future<Output = Resul
 
 /// Serves a node's connection for as long as this server's reign lasts. The node then dials again.
 pub(crate) async fn serve_here(server: Server, admitted: Admitted) {
-    let consensus = &server.0.consensus;
-    let Some(reign) = consensus.reign().filter(|reign| reign.leader == consensus.id) else { return };
+    let Some(reign) = server.own_reign() else { return };
     let (connection, mut incoming) = admitted.connect();
     let caller = Arc::new(Caller::new(connection));
     let calls = async {

@@ -31,14 +31,18 @@ pub(crate) enum Onward {
 impl Server {
     /// Whether this server leads, and has lately heard from a majority.
     pub fn leads(&self) -> bool {
-        self.0.consensus.reign().is_some_and(|reign| reign.leader == self.0.consensus.id)
+        self.own_reign().is_some()
+    }
+
+    /// The present reign, if this server is its leader.
+    pub(crate) fn own_reign(&self) -> Option<Reign> {
+        self.0.consensus.reign().filter(|reign| reign.leader == self.0.consensus.id)
     }
 
     /// Waits until this server's present time as leader is over, and for ever if it does not lead.
     pub async fn end_of_lead(&self) {
-        let consensus = &self.0.consensus;
-        match consensus.reign().filter(|reign| reign.leader == consensus.id) {
-            Some(reign) => consensus.end_of(reign).await,
+        match self.own_reign() {
+            Some(reign) => self.0.consensus.end_of(reign).await,
             None => std::future::pending().await,
         }
     }
