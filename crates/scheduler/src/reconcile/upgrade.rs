@@ -7,7 +7,7 @@ use yurta_job::{Comparison, Effect, GroupChange, OnChange, TaskGroup, compare};
 use yurta_model::{Allocation, DesiredUpdates, Index, JobVersion};
 use yurta_state::State;
 
-use crate::rules::{Distinct, Rules, Scope};
+use crate::rules::{Distinct, Rules, Shared};
 
 /// What has to happen to an outdated allocation.
 #[derive(Clone)]
@@ -45,9 +45,6 @@ pub(super) struct Upgrades<'a> {
     /// How many allocations of the current version have each value that a `distinct_*` constraint limits.
     sharers: HashMap<Shared<'a>, u32>,
 }
-
-/// The group, unless the whole job is limited; the attribute; and its value.
-type Shared<'a> = (Option<&'a str>, &'a str, String);
 
 impl<'a> Upgrades<'a> {
     pub(super) fn new(
@@ -119,14 +116,9 @@ impl<'a> Upgrades<'a> {
     /// The limited values that `alloc` has, with their limits. `None` if its node lacks one of the attributes.
     fn shares(&self, alloc: &'a Allocation) -> Option<Vec<(Shared<'a>, u32)>> {
         let node = self.state.nodes().get(&alloc.node_id)?;
-        let share = |distinct: &Distinct<'a>| {
-            let group = (distinct.scope == Scope::Group).then_some(alloc.task_group.as_str());
-            Some((
-                (group, distinct.attribute.text(), distinct.attribute.on(node)?.into_owned()),
-                distinct.limit,
-            ))
-        };
-        self.rules.get(alloc.task_group.as_str())?.distinct.iter().map(share).collect()
+        let group = alloc.task_group.as_str();
+        let share = |distinct: &Distinct<'a>| Some((distinct.shared(group, node)?, distinct.limit));
+        self.rules.get(group)?.distinct.iter().map(share).collect()
     }
 
     fn count(&mut self, shares: Vec<(Shared<'a>, u32)>) {

@@ -49,6 +49,17 @@ pub(crate) struct Distinct<'a> {
     pub hosts: bool,
 }
 
+/// What a [`Distinct`] counts: the group, unless the whole job is limited; the attribute; and its value.
+pub(crate) type Shared<'a> = (Option<&'a str>, &'a str, String);
+
+impl<'a> Distinct<'a> {
+    /// What an allocation of `group` counts as on `node`, or `None` if the node lacks the attribute.
+    pub(crate) fn shared(&self, group: &'a str, node: &Node) -> Option<Shared<'a>> {
+        let value = self.attribute.on(node)?.into_owned();
+        Some(((self.scope == Scope::Group).then_some(group), self.attribute.text(), value))
+    }
+}
+
 /// Whose allocations are counted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Scope {

@@ -4,10 +4,7 @@ use std::collections::HashMap;
 
 use yurta_model::Node;
 
-use crate::rules::{Distinct, Rules, Scope};
-
-/// The group, unless the whole job is limited; the attribute; and its value.
-type Shared<'a> = (Option<&'a str>, &'a str, String);
+use crate::rules::{Rules, Shared};
 
 #[derive(Default)]
 pub(super) struct Census<'a>(HashMap<Shared<'a>, u32>);
@@ -31,10 +28,10 @@ impl<'a> Census<'a> {
 /// Each limited value that `node` has, with the lowest of its limits.
 fn shares<'a>(group: &'a str, rules: &Rules<'a>, node: &Node) -> HashMap<Shared<'a>, u32> {
     let mut shares = HashMap::new();
-    for Distinct { attribute, limit, scope, .. } in &rules.distinct {
-        let Some(value) = attribute.on(node) else { continue };
-        let shared = ((*scope == Scope::Group).then_some(group), attribute.text(), value.into_owned());
-        shares.entry(shared).and_modify(|lowest: &mut u32| *lowest = (*lowest).min(*limit)).or_insert(*limit);
+    for distinct in &rules.distinct {
+        let Some(shared) = distinct.shared(group, node) else { continue };
+        let limit = distinct.limit;
+        shares.entry(shared).and_modify(|lowest: &mut u32| *lowest = (*lowest).min(limit)).or_insert(limit);
     }
     shares
 }
