@@ -1,7 +1,7 @@
 //! What a node tells and asks of the revocation ledger.
 
 use serde::{Deserialize, Serialize};
-use yurta_model::{AllocId, CredentialId, Holder, Issuer};
+use yurta_model::{AllocId, CredentialId, Holder, Issuer, Secret};
 
 /// A call about one token of an allocation on the caller's node. Each may be repeated.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -48,15 +48,4 @@ pub struct LoginToken {
 pub struct ServiceToken {
     pub id: CredentialId,
     pub secret: Secret,
-}
-
-/// Text that `Debug` does not show.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Secret(pub String);
-
-impl std::fmt::Debug for Secret {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("(secret)")
-    }
 }

@@ -1,9 +1,7 @@
 //! What nodes tell and ask of the ledger.
 
-use yurta_model::{AllocId, CredentialId, Holder, Issuer, JobKey, NodeId, Timestamp};
-use yurta_rpc::{
-    Channel, CredentialCall, Fault, FaultKind, LoginToken, Reply, Secret, ServiceRef, ServiceToken,
-};
+use yurta_model::{AllocId, CredentialId, Holder, Issuer, JobKey, NodeId, Secret, Timestamp};
+use yurta_rpc::{Channel, CredentialCall, Fault, FaultKind, LoginToken, Reply, ServiceRef, ServiceToken};
 use yurta_state::{Credential, CredentialKey, Debt, LedgerOp, Op};
 
 use super::resealing::seal;
