@@ -79,7 +79,7 @@ struct Followed {
 }
 
 /// Whether a route changes something, runs a command or logs somebody in.
-pub(crate) fn is_audited(route: &Route) -> bool {
+fn is_audited(route: &Route) -> bool {
     match route.verb {
         Verb::Get => matches!(route.rule, Rule::Socket(_)) || route.path.ends_with("/gc"),
         Verb::Put | Verb::Delete => !QUESTIONS.contains(&route.path),

@@ -34,7 +34,7 @@ fn page<T: Serialize + Default>(
 }
 
 /// Refuses a body that sets one of `fields`, which Nomad stores and Yurta would drop.
-pub(super) async fn refuse_fields(call: &Call, noun: &str, fields: &[&str]) -> Result<()> {
+async fn refuse_fields(call: &Call, noun: &str, fields: &[&str]) -> Result<()> {
     let body: Map<String, Value> = call.body().await?;
     let is_set =
         |value: &Value| value != "" && value != "0s" && value.as_object().is_none_or(|map| !map.is_empty());

@@ -30,7 +30,7 @@ pub(crate) enum Onward {
 
 impl Server {
     /// Whether this server leads, and has lately heard from a majority.
-    pub fn leads(&self) -> bool {
+    pub(crate) fn leads(&self) -> bool {
         self.own_reign().is_some()
     }
 
