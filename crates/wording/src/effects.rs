@@ -50,7 +50,7 @@ pub fn of_changes(groups: &BTreeMap<String, GroupChange>) -> Vec<Passage> {
 
 fn group(group: &GroupForecast) -> Vec<Passage> {
     let updates = &group.updates;
-    let counts = [(updates.place, "started"), (updates.stop, "stopped"), (updates.migrate, "moved")];
+    let counts = [(updates.place, "to start"), (updates.stop, "to stop"), (updates.migrate, "to move")];
     let counts = counts.into_iter().filter(|(count, _)| *count > 0);
     let counts: Vec<_> =
         counts.map(|(count, verb)| format!("{} {verb}", counted(count, "allocation"))).collect();

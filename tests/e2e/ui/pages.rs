@@ -109,7 +109,7 @@ fn a_submission_is_of_what_was_planned_and_only_against_that() {
     let source = format!("variable \"n\" {{}}\n{}", job("web", "count = var.n\nmeta { run = uuidv4() }"));
     let work = [("source", source.as_str()), ("variables", "n = 1"), ("flag.n", "2"), ("keep.n", "on")];
     let plan = visitor.post(RUN, &[&work[..], &[("do", "plan")]].concat());
-    let (planned, index) = (plan.shows("2 allocations started").field("job"), plan.field("index"));
+    let (planned, index) = (plan.shows("2 allocations to start").field("job"), plan.field("index"));
     let submission = [&work[..], &[("do", "submit"), ("job", &planned), ("index", &index)]].concat();
     visitor.post(RUN, &submission).shows("The job is submitted.");
     assert!(planned.contains(text(&agent.api.get("/v1/job/web")["TaskGroups"][0]["Meta"]["run"])));

@@ -78,7 +78,7 @@ mod tests {
             "Tasks": [{"Name": "app", "Effect": "Replace"}],
         });
         let expected = r#"group "web": 1 canary first
-group "web": 1 allocation stopped
+group "web": 1 allocation to stop
 group "web": 3 allocations, 1 at a time
   replaced because the group has canaries
   settings    in place  count  "4" -> "3"

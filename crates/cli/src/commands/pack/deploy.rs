@@ -132,7 +132,7 @@ impl Run {
                 codes.push(rollout.follow(&self.follow.detail.view()).await?);
                 continue;
             }
-            note(forecast(&reply, self.follow.detach));
+            note(reply.yurta.as_ref().map(render::effects::forecast).unwrap_or_default());
             codes.push(self.follow.job_write(&job.client, &reply).await?);
         }
         if let Some(worst) = codes.into_iter().filter(|code| *code != exit::SUCCESS).min() {
@@ -170,27 +170,5 @@ impl Run {
             ..RegisterRequest::default()
         };
         Ok(address.client.register_job(&request).await?)
-    }
-}
-
-/// What a rollout is to do, or nothing if it is not followed. A forecast says "started" of allocations that may
-/// never be placed, and only following the rollout shows whether they were.
-fn forecast(reply: &JobWriteReply, detach: bool) -> String {
-    reply.yurta.as_ref().filter(|_| !detach).map(render::effects::forecast).unwrap_or_default()
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn a_detached_run_does_not_say_that_allocations_started() {
-        let groups = json!([{"Name": "web", "Updates": {"Place": 2}}]);
-        let expected = serde_json::from_value(json!({"NewVersion": 1, "Groups": groups})).unwrap();
-        let reply = JobWriteReply { yurta: Some(expected), ..JobWriteReply::default() };
-        assert!(forecast(&reply, false).contains("2 allocations"));
-        assert_eq!(forecast(&reply, true), "");
     }
 }
