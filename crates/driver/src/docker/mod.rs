@@ -92,7 +92,7 @@ impl DockerDriver {
             image_was_fetched: image.fetched,
             advertise_ipv6: task.network.advertise_ipv6_address,
             port_map: task.network.port_map.clone(),
-            has_own_cpuset: launch.config.contains_key("cpuset_cpus"),
+            has_own_cpuset: task.host.cpuset_cpus.is_some(),
             started_at: None,
         };
         records::write(&id.state_dir, RECORD, &record)
