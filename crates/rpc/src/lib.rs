@@ -33,4 +33,3 @@ pub use session::*;
 pub use stall::{splice, unless_stalled};
 pub use tcp::dial_peer;
 pub use workload::*;
-pub use yurta_model::Secret;

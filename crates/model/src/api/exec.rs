@@ -6,14 +6,6 @@ use serde::{Deserialize, Serialize};
 use crate::encoding::base64;
 use crate::{ExecInput, ExecOutput};
 
-/// The first message of a caller that gave `ws_handshake=true`, as a browser does, which cannot set headers.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct ExecHandshake {
-    pub version: u32,
-    pub auth_token: String,
-}
-
 /// A message from the caller. An empty one is a heartbeat.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

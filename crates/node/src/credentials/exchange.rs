@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use yurta_consul::Scope;
-use yurta_model::{CredentialId, Holder, Issuer, Timestamp};
+use yurta_model::{CredentialId, Holder, Issuer, Secret, Timestamp};
 use yurta_rpc::{
-    CredentialCall, Fault, FaultKind, LoginToken, Secret, ServerCall, ServiceRef, ServiceToken,
-    SignedIdentity, Workload,
+    CredentialCall, Fault, FaultKind, LoginToken, ServerCall, ServiceRef, ServiceToken, SignedIdentity,
+    Workload,
 };
 
 use super::life::Life;

@@ -4,8 +4,8 @@ use std::io;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use yurta_model::CredentialId;
-use yurta_rpc::{LoginToken, Secret};
+use yurta_model::{CredentialId, Secret};
+use yurta_rpc::LoginToken;
 
 use super::life::Life;
 use super::needs::Slot;
