@@ -66,7 +66,8 @@ pub(crate) struct Workers {
 
 impl Workers {
     pub(crate) fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
-        self.tracker.spawn(self.ended.clone().run_until_cancelled_owned(work));
+        // Unboxed, the wrapper would hold several copies of it.
+        self.tracker.spawn(self.ended.clone().run_until_cancelled_owned(Box::pin(work)));
     }
 
     pub(crate) async fn end(&self) {

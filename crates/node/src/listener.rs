@@ -37,7 +37,7 @@ where
             }
         }
     };
-    let until_ended = ended.clone().run_until_cancelled_owned(serving);
+    let until_ended = ended.clone().run_until_cancelled_owned(Box::pin(serving));
     context.workers.spawn(async { until_ended.await.unwrap_or_default() });
     Ok(ended.drop_guard())
 }

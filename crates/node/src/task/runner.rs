@@ -184,7 +184,8 @@ impl Runner {
         };
         let started = tokio::select! {
             biased;
-            started = self.start(&spec) => started,
+            // Boxed, so that a running task does not keep the room that starting took.
+            started = Box::pin(self.start(&spec)) => started,
             () = self.alloc.when(is_pointless) => match self.recover().await {
                 Some(run) => Ok(run),
                 None => return,
