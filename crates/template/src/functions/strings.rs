@@ -90,6 +90,7 @@ pub(super) fn split<'a>(text: &'a str, separator: &str, most: i64) -> Fallible<V
     let most = usize::try_from(most).unwrap_or(usize::MAX);
     fits(text.matches(separator).count().min(most), ELEMENT)?;
     Ok(match separator {
+        _ if most == 0 => Vec::new(),
         "" => text.splitn(most.saturating_add(1), "").filter(|part| !part.is_empty()).collect(),
         _ => text.splitn(most, separator).collect(),
     })
