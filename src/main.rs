@@ -87,6 +87,7 @@ fn run(command: impl Future<Output = Result<ExitCode, Error>>) -> ExitCode {
 
 /// A burst of tasks starts a thread for each file operation. They soon give their memory back.
 fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    memory::shorten_delay();
     tokio::runtime::Builder::new_multi_thread()
         .enable_all()
         .thread_keep_alive(Duration::from_secs(1))

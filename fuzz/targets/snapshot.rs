@@ -14,7 +14,9 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     // In a server's snapshot, a position in the log comes first.
     let mut rest = Cursor::new(input);
     let Ok(IgnoredAny) = rmp_serde::from_read(&mut rest) else { return };
-    if let Ok(state) = rmp_serde::from_slice::<State>(&input[rest.position() as usize..]) {
-        rmp_serde::from_slice::<State>(&rmp_serde::to_vec_named(&state).unwrap()).unwrap();
+    if let Ok(state) = State::decode(&mut rest) {
+        let mut again = Vec::new();
+        state.encode(&mut again).unwrap();
+        State::decode(&mut again.as_slice()).unwrap();
     }
 });

@@ -68,7 +68,7 @@ pub(crate) async fn unless_answered_here(
             *sent.uri_mut() =
                 Uri::try_from(format!("{path}?node_id={}&{query}", node.id)).map_err(ApiError::invalid)?;
         }
-        match (through(tunnel, sent).await, spare) {
+        match (Box::pin(through(tunnel, sent)).await, spare) {
             (Err(_), Some(spare)) => (request, repeats) = (spare, repeats - 1),
             (reply, _) => return reply.map(ControlFlow::Break),
         }
@@ -93,7 +93,7 @@ fn any_copy_will_do(route: &Route) -> bool {
 async fn open(agent: &Agent, kind: TunnelKind) -> Result<Option<Tunnel>> {
     match (&agent.server, &agent.node) {
         (Some(server), _) => Ok(server.tunnel_to_leader(kind).await?),
-        (None, Some(node)) => tunnel_of(node).await.map(Some),
+        (None, Some(node)) => Box::pin(tunnel_of(node)).await.map(Some),
         (None, None) => Ok(None),
     }
 }

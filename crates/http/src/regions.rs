@@ -5,6 +5,7 @@ use std::ops::ControlFlow;
 use axum::body::Body;
 use axum::extract::Request;
 use axum::http::{HeaderValue, Uri};
+use futures::future::BoxFuture;
 use yurta_server::Server;
 
 use crate::access::denied;
@@ -99,7 +100,12 @@ impl Call {
     }
 }
 
-pub(crate) async fn pass_on(server: &Server, region: &str, mut request: Request) -> Reply {
+/// Boxed, or each request would carry the room for it.
+pub(crate) fn pass_on<'a>(server: &'a Server, region: &'a str, request: Request) -> BoxFuture<'a, Reply> {
+    Box::pin(send_on(server, region, request))
+}
+
+async fn send_on(server: &Server, region: &str, mut request: Request) -> Reply {
     let opened = match prepare(server, region, &mut request) {
         Ok(()) => server.tunnel_to_region(region).await.map_err(ApiError::from),
         Err(error) => Err(error),

@@ -123,7 +123,8 @@ async fn dispatch(api: Arc<Api>, request: Request) -> Reply {
     };
     if let Some(server) = api.agent.server.as_ref().filter(|server| regions::is_for_authority(server, route))
     {
-        return regions::to_authority(server, api.agent.config.authoritative_region(), request).await;
+        return Box::pin(regions::to_authority(server, api.agent.config.authoritative_region(), request))
+            .await;
     }
     let (head, body) = request.into_parts();
     let trail = Trail::begin(api.audit.as_ref(), route, &head, &query, &captures);

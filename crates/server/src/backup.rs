@@ -52,7 +52,8 @@ impl Server {
             redacted: false,
         };
         let save = move || {
-            let (index, encoded) = (state.index(), rmp_serde::to_vec_named(&*state).map_err(failed)?);
+            let (index, mut encoded) = (state.index(), Vec::new());
+            state.encode(&mut encoded).map_err(failed)?;
             let contents = rmp_serde::to_vec_named(&Contents { keys: Some(keys), state: encoded.into() })
                 .map_err(failed)?;
             if contents.len() >= yurta_backup::MAX_BYTES - PART_BYTES {
@@ -119,8 +120,7 @@ fn read(file: &[u8], region: &str, keyring: &Keyring) -> Result<Contents, Backup
         )));
     }
     let contents = Contents::decode(&contents).map_err(refused)?;
-    let state: State =
-        rmp_serde::from_slice(&contents.state).map_err(|_| refused(yurta_backup::Error::Unreadable))?;
+    let state = State::decode(&mut &*contents.state).map_err(|_| refused(yurta_backup::Error::Unreadable))?;
     if contents.keys.is_none()
         && let Some(variable) = state.variables().values().find(|variable| !keyring.has(&variable.key_id))
     {

@@ -7,6 +7,7 @@ mod absence;
 mod acl;
 mod apply;
 mod command;
+mod encoding;
 mod garbage;
 mod indexes;
 mod ledger;

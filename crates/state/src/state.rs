@@ -95,13 +95,16 @@ impl Serialize for State {
 
 impl<'de> Deserialize<'de> for State {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let mut tables = Tables::deserialize(deserializer)?;
-        tables.default_settings();
-        Ok(Self { indexes: Indexes::of(&tables), tables })
+        Tables::deserialize(deserializer).map(Self::of)
     }
 }
 
 impl State {
+    pub(crate) fn of(mut tables: Tables) -> Self {
+        tables.default_settings();
+        Self { indexes: Indexes::of(&tables), tables }
+    }
+
     /// The last command that was applied.
     pub fn index(&self) -> Index {
         self.tables.index

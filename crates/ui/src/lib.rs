@@ -78,7 +78,8 @@ async fn answer(site: Arc<Site>, api: Router, request: Request) -> Response {
         }
         _ => match site.assets.serve(path) {
             Some(asset) => asset,
-            None => visit(Arc::clone(&site), api, request).await,
+            // Boxed, or each request of the API would carry the room for it.
+            None => Box::pin(visit(Arc::clone(&site), api, request)).await,
         },
     };
     headers::add(&mut response, &site.headers);

@@ -50,7 +50,7 @@ impl Caller {
             (Some(server), _) => Self::known_to(server, secret),
             // A node serves its own metrics while it is cut off, less what it cannot know that it may show.
             (None, Some(node)) if call.route.rule != Rule::Narrowed || node.is_connected() => {
-                remote::ask(node, &secret).await
+                Box::pin(remote::ask(node, &secret)).await
             }
             (None, _) => Ok(Self::nobody()),
         }

@@ -62,10 +62,14 @@ impl Consensus {
         lock(&self.contact).unwrap_or(self.started).elapsed()
     }
 
+    /// Whether this server has been the only one ever since it applied its log, and so has nobody to ask.
+    pub(crate) fn is_alone(&self) -> bool {
+        self.began_alone.get() == Some(self.members().log_id())
+    }
+
     /// Returns once a majority has confirmed that this server leads, and all that was committed has been applied.
     pub(crate) async fn confirm_lead(&self) -> Reply<()> {
-        // A server that has been the only one ever since it applied its log has nobody to ask.
-        if self.began_alone.get() == Some(self.members().log_id()) {
+        if self.is_alone() {
             return Ok(());
         }
         let confirmed = self.raft.ensure_linearizable(ReadPolicy::ReadIndex).await;

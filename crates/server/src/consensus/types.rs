@@ -68,8 +68,8 @@ impl Proposal {
     /// Encodes the command, unless it is too large to be sent to another server. That spares the thread of the log,
     /// for which all writers wait.
     pub(crate) fn with_encoding(self) -> Option<Self> {
-        let mut bytes = Bounded(Vec::with_capacity(4096));
-        rmp_serde::encode::write_named(&mut bytes, &self.command).ok()?;
+        let mut bytes = Bounded(Vec::new());
+        self.command.encode(&mut bytes).ok()?;
         Some(Self { encoded: Some(bytes.0.into()), ..self })
     }
 
@@ -89,16 +89,11 @@ struct Bounded(Vec<u8>);
 
 impl io::Write for Bounded {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.write_all(bytes).map(|()| bytes.len())
-    }
-
-    #[inline]
-    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
         if self.0.len() + bytes.len() > MAX_PROPOSAL_BYTES {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
         self.0.extend_from_slice(bytes);
-        Ok(())
+        Ok(bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

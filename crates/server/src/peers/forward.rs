@@ -65,7 +65,10 @@ impl Server {
     /// An HTTP connection to the leader's API. `None` means that this server leads, and that
     /// [`Server::snapshot`] now shows every write that was acknowledged before the call.
     pub async fn tunnel_to_leader(&self, kind: TunnelKind) -> Reply<Option<Tunnel>> {
-        Ok(match self.reach_leader(|| ClusterCall::Http(kind)).await? {
+        if self.leads() && self.0.consensus.is_alone() {
+            return Ok(None);
+        }
+        Ok(match Box::pin(self.reach_leader(|| ClusterCall::Http(kind))).await? {
             Onward::Here => None,
             Onward::There(_, channel) => Some(channel.into_tunnel()),
         })

@@ -77,7 +77,7 @@ impl Snapshots {
         let mut reader = BufReader::with_capacity(BUFFER_BYTES, file);
         self.read_format(&mut reader)?;
         let meta = self.read_position(&mut reader)?;
-        Ok((meta, rmp_serde::from_read(reader).map_err(|error| StorageError::damaged(&self.path, error))?))
+        Ok((meta, State::decode(&mut reader).map_err(|error| StorageError::damaged(&self.path, error))?))
     }
 
     /// Checks a snapshot file's format and checksum.
@@ -131,18 +131,10 @@ fn write(file: &mut File, meta: &SnapshotMeta, state: &State) -> io::Result<()> 
         BufWriter::with_capacity(BUFFER_BYTES, Hashing::new(Paced { file: &*file, unsynced: 0 }));
     writer.write_all(&MAGIC)?;
     writer.write_all(&FORMAT.to_be_bytes())?;
-    rmp_serde::encode::write_named(&mut writer, &PositionRecord::new(meta)).map_err(cause)?;
-    rmp_serde::encode::write_named(&mut writer, state).map_err(cause)?;
+    writer.write_all(&rmp_serde::to_vec_named(&PositionRecord::new(meta)).map_err(io::Error::other)?)?;
+    state.encode(&mut writer)?;
     let digest = writer.into_inner().map_err(|error| error.into_error())?.hash.finish();
     file.write_all(digest.as_ref())
-}
-
-/// The encoder's own message leaves out why a write failed.
-fn cause(error: rmp_serde::encode::Error) -> io::Error {
-    match error {
-        rmp_serde::encode::Error::InvalidValueWrite(error) => error.into(),
-        other => io::Error::other(other),
-    }
 }
 
 fn is_intact(reader: &mut BufReader<&File>) -> io::Result<bool> {

@@ -80,7 +80,7 @@ impl Write<'_> {
             let overtaken = || Refusal::Conflict("another restore began while this one was under way".into());
             whole.extend_from_slice(self.state.tables.upload.get(&(upload, part)).ok_or_else(overtaken)?);
         }
-        let mut saved: Tables = rmp_serde::from_slice(&whole)
+        let mut saved = Tables::decode(&mut whole.as_slice())
             .map_err(|error| Refusal::Invalid(format!("the snapshot's state cannot be read: {error}")))?;
         // Indexes never go back, be the snapshot older than this cluster's state or from a busier cluster.
         self.index = self.index.max(saved.index.saturating_add(1));

@@ -107,7 +107,7 @@ pub(crate) async fn register(call: Call) -> Reply {
     };
     warnings.extend(multiregion::copy_warning(&registration.job, for_all_regions.is_some()));
     let applied = match for_all_regions {
-        Some(draft) => multiregion::roll_out(&call, draft, registration, &mut warnings).await?,
+        Some(draft) => Box::pin(multiregion::roll_out(&call, draft, registration, &mut warnings)).await?,
         None => call.write(Op::RegisterJob(registration.into())).await?,
     };
     // The job is stored by now, so a forecast that fails, or that another write has overtaken, is only left out.
