@@ -28,6 +28,8 @@ use crate::router::Route;
 const SMALL_BODY_BYTES: usize = 16 << 10;
 /// A reply up to this size fits in one packet as it is.
 const SMALL_REPLY_BYTES: usize = 1400;
+/// A list that is given room for its items beforehand is not copied as it grows.
+const USUAL_ITEM_BYTES: usize = 768;
 
 pub(crate) type Reply = Result<Response>;
 
@@ -128,7 +130,9 @@ impl Call {
 
     /// A JSON list, each item of which is made, written and dropped in turn.
     pub(crate) fn json_list(&self, items: impl IntoIterator<Item: Serialize>) -> Reply {
-        let mut bytes = Vec::with_capacity(4096);
+        let items = items.into_iter();
+        let mut bytes =
+            Vec::with_capacity(items.size_hint().0.saturating_mul(USUAL_ITEM_BYTES).min(16 << 20));
         let written = match self.query.pretty() {
             true => pretty(&mut bytes).collect_seq(items),
             false => serde_json::Serializer::new(&mut bytes).collect_seq(items),

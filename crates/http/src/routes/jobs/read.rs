@@ -56,9 +56,9 @@ fn page(call: &Call, state: &State, pool: Option<&str>) -> Reply {
     let position =
         |job: &&Arc<JobRecord>| Pair(job.current.spec.namespace.clone(), job.current.spec.id.clone());
     let is_brief = sieve.reads_only(&BRIEF_FIELDS);
-    let passes = |job: &&Arc<JobRecord>| match call.reads(&job.current.spec.namespace) {
-        _ if is_brief => sieve.passes(|| brief(job)),
-        true => sieve.passes(|| flat(job)),
+    let passes = |job: &&Arc<JobRecord>| match is_brief {
+        true => sieve.passes(|| brief(job)),
+        false if call.reads(&job.current.spec.namespace) => sieve.passes(|| flat(job)),
         false => sieve.passes(|| as_listed(job)),
     };
     Page::cut(query, jobs, position, passes)?.reply(call, |job| JobStub {
