@@ -10,6 +10,7 @@ mod diagnostic;
 mod eval;
 mod format;
 mod functions;
+pub mod go;
 mod hcl1;
 mod host;
 mod limits;

@@ -5,5 +5,4 @@ pub(crate) mod number;
 pub(crate) mod print;
 pub(crate) mod printf;
 pub(crate) mod quote;
-pub(crate) mod regex;
 pub(crate) mod time;

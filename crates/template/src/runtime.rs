@@ -128,7 +128,7 @@ impl<'a> Runtime<'a> {
             return Ok(compiled.clone());
         }
         self.budget.allocate(pattern.len().saturating_mul(1024).saturating_add(REGEX_SIZE))?;
-        let translated = crate::go::regex::translate(pattern);
+        let translated = yurta_hcl::go::regex::translate(pattern);
         let regex = RegexBuilder::new(&translated)
             .size_limit(REGEX_SIZE)
             .dfa_size_limit(REGEX_SIZE)

@@ -3,6 +3,7 @@
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::{Arguments, Blame, Function, MANY, Outcome, count};
+use crate::go::regex::translate;
 use crate::limits::VALUE_BYTES;
 
 pub(super) const FUNCTIONS: &[Function] = &[
@@ -108,7 +109,7 @@ fn regex_replace(arguments: Arguments<'_>) -> Outcome {
     let (text, pattern, new) = (arguments.text(0)?, arguments.text(1)?, arguments.text(2)?);
     let budget = arguments.budget;
     budget.work(REGEX_STEPS + 20 * pattern.len())?;
-    let (regex, size) = compile(&ascii_classes(&pattern))?;
+    let (regex, size) = compile(&translate(&pattern))?;
     let search = |rest: usize| budget.work(8 + rest.saturating_mul(size) / (1 << 22));
     budget.work(size / 64 + text.len().saturating_mul(size) / (1 << 17))?;
     let (mut result, mut end) = (String::new(), 0);
@@ -134,30 +135,4 @@ fn compile(pattern: &str) -> Outcome<(regex::Regex, usize)> {
     compiled
         .map_err(|error| error.to_string().lines().last().unwrap_or_default().replace("error: ", ""))
         .blame(1)
-}
-
-/// Bridges Go's syntax, in which `\d`, `\s`, `\w` and `\b` know only ASCII and a stray `{` is text.
-fn ascii_classes(pattern: &str) -> String {
-    let (mut result, mut chars) = (String::new(), pattern.chars());
-    while let Some(c) = chars.next() {
-        let counts = || chars.as_str().starts_with(|c: char| c.is_ascii_digit());
-        match c {
-            '{' if !counts() && !["\\p", "\\P", "\\x"].iter().any(|escape| result.ends_with(escape)) => {
-                result += "\\{"
-            }
-            '\\' => match chars.next() {
-                Some('d') => result += "[0-9]",
-                Some('D') => result += "[^0-9]",
-                Some('w') => result += "[0-9A-Za-z_]",
-                Some('W') => result += "[^0-9A-Za-z_]",
-                Some('s') => result += "[\\t\\n\\f\\r ]",
-                Some('S') => result += "[^\\t\\n\\f\\r ]",
-                Some('b') => result += "(?-u:\\b)",
-                Some(plain @ ('<' | '>')) => result.push(plain),
-                other => result.extend(['\\'].into_iter().chain(other)),
-            },
-            _ => result.push(c),
-        }
-    }
-    result
 }

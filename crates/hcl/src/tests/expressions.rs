@@ -41,6 +41,13 @@ fn reverse_takes_a_list_as_the_manual_says() {
 }
 
 #[test]
+fn a_pattern_is_in_the_syntax_of_go() {
+    assert_eq!(value(r#"regex_replace("a[b", "[[]", "-")"#), json!("a-b"));
+    assert_eq!(value(r#"regex_replace("a&b", "[a&&b]", "-")"#), json!("---"));
+    assert_eq!(value(r#"regex_replace("a.b axb", "\\Qa.b\\E", "-")"#), json!("- axb"));
+}
+
+#[test]
 fn files_come_from_the_host() {
     let read = r#"[file("a.txt"), file("~/d"), filebase64("conf/b.txt"), fileexists("a.txt"), fileexists("b"), abspath("x/../y")]"#;
     assert_eq!(value(read), json!(["hello\r\n", "home", "/w==", true, false, "/work/y"]));

@@ -2,7 +2,7 @@
 
 /// Rewrites a pattern: Go's `\d`, `\s`, `\w` and `\b` are ASCII, it has `\Q...\E`, it has no nested classes or
 /// set operations, and a brace that starts no repetition is literal.
-pub(crate) fn translate(pattern: &str) -> String {
+pub fn translate(pattern: &str) -> String {
     let (mut out, mut rest, mut in_class) = (String::new(), pattern.chars(), false);
     while let Some(c) = rest.next() {
         match c {

@@ -1,0 +1,3 @@
+//! The notations of Go's standard library that the functions of both HCL and templates follow.
+
+pub mod regex;
