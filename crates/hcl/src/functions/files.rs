@@ -7,36 +7,21 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::{Arguments, Blame, Function, Outcome, failed};
 use crate::Value;
+use crate::go::path::{base, clean, dir};
 use crate::limits::{Limit, MAX_DEPTH};
 use crate::render::clip;
 use crate::value::normalised;
 
 pub(super) const FUNCTIONS: &[Function] = &[
     ("abspath", 1..=1, abspath),
-    ("basename", 1..=1, |a| Ok(basename(&a.text(0)?).into())),
-    ("dirname", 1..=1, |a| a.text(0).map(|path| clean(path.trim_end_matches(|c| c != '/')).into())),
+    ("basename", 1..=1, |a| Ok(base(&a.text(0)?).into())),
+    ("dirname", 1..=1, |a| Ok(dir(&a.text(0)?).into())),
     ("file", 1..=1, file),
     ("filebase64", 1..=1, |a| Ok(BASE64_STANDARD.encode(read(&a)?).into())),
     ("fileexists", 1..=1, |a| access(&expanded(&a)?, |path| a.host.file_exists(path)).map(Value::Bool)),
     ("fileset", 2..=2, fileset),
     ("pathexpand", 1..=1, |a| Ok(expanded(&a)?.to_string_lossy().into_owned().into())),
 ];
-
-/// The shortest path that means the same, judged by its text alone.
-fn clean(path: &str) -> String {
-    let root = if path.starts_with('/') { "/" } else { "" };
-    let mut kept = Vec::new();
-    for part in path.split('/').filter(|part| !matches!(*part, "" | ".")) {
-        if part != ".." || (kept.pop_if(|last| *last != "..").is_none() && root.is_empty()) {
-            kept.push(part);
-        }
-    }
-    if kept.is_empty() && root.is_empty() { ".".to_owned() } else { format!("{root}{}", kept.join("/")) }
-}
-
-fn basename(path: &str) -> &str {
-    path.rsplit('/').find(|part| !part.is_empty()).unwrap_or(if path.is_empty() { "." } else { "/" })
-}
 
 fn abspath(arguments: Arguments<'_>) -> Outcome {
     let mut path = PathBuf::from(&*arguments.text(0)?);

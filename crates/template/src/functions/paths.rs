@@ -1,6 +1,7 @@
 //! Sprig's functions on paths and URLs. Paths are separated by slashes on every system.
 
 use percent_encoding::{AsciiSet, percent_decode_str, utf8_percent_encode};
+use yurta_hcl::go::path::{base, clean, dir};
 
 use super::escape::URL_RESERVED;
 use super::{Call, Function, function};
@@ -21,15 +22,8 @@ const PATH_RESERVED: &AsciiSet = &URL_RESERVED
     .remove(b'@');
 
 pub(super) const SPRIG: &[Function] = &[
-    function("base osBase", 1..=1, |c| {
-        let path = c.text(0)?;
-        Ok(path
-            .rsplit('/')
-            .find(|name| !name.is_empty())
-            .unwrap_or(if path.is_empty() { "." } else { "/" })
-            .into())
-    }),
-    function("dir osDir", 1..=1, |c| Ok(clean(c.text(0)?.trim_end_matches(|c| c != '/')).into())),
+    function("base osBase", 1..=1, |c| Ok(base(c.text(0)?).into())),
+    function("dir osDir", 1..=1, |c| Ok(dir(c.text(0)?).into())),
     function("clean osClean", 1..=1, |c| Ok(clean(c.text(0)?).into())),
     function("ext osExt", 1..=1, |c| {
         let name = c.text(0)?.rsplit('/').next().unwrap_or_default();
@@ -42,21 +36,6 @@ pub(super) const SPRIG: &[Function] = &[
         Err(ErrorKind::Unsupported("a template cannot look up names; use nomadService"))
     }),
 ];
-
-fn clean(path: &str) -> String {
-    let rooted = path.starts_with('/');
-    let mut names = Vec::new();
-    for name in path.split('/').filter(|name| !matches!(*name, "" | ".")) {
-        if name != ".." || (names.pop_if(|last| *last != "..").is_none() && !rooted) {
-            names.push(name);
-        }
-    }
-    match (rooted, names.join("/")) {
-        (true, path) => format!("/{path}"),
-        (false, path) if path.is_empty() => ".".into(),
-        (false, path) => path,
-    }
-}
 
 fn parse_url(call: &Call<'_>) -> Fallible {
     let url = call.text(0)?;
