@@ -26,10 +26,10 @@ enum Stop {
 }
 
 pub(crate) fn parse(source: &str, delimiters: &Delimiters<'_>, dialect: Dialect) -> Result<Tree, Located> {
-    if source.len() > MAX_SOURCE {
-        return Err(ErrorKind::from(Limit::Source).at(Position(0)));
-    }
     let offset = if let Dialect::Pack { offset } = dialect { offset } else { 0 };
+    if source.len() > MAX_SOURCE {
+        return Err(ErrorKind::from(Limit::Source).at(Position(offset)));
+    }
     let scanner = Scanner::new(source, *delimiters).starting_at(offset);
     let mut parser = Parser {
         scanner,

@@ -23,6 +23,13 @@ fn deep_source_is_refused() {
 }
 
 #[test]
+fn a_pack_blames_the_file_that_is_too_large() {
+    let large = "a".repeat(5 << 20);
+    let error = Library::parse([("small", "a"), ("large", large.as_str())]).unwrap_err();
+    assert_eq!(error, PackError { origin: Origin { file: 1, offset: 0 }, kind: Limit::Source.into() });
+}
+
+#[test]
 fn a_long_chain_of_else_if_needs_no_stack() {
     let template = format!("{{{{ if 0 }}}}{}{{{{ else }}}}z{{{{ end }}}}", "{{ else if 0 }}".repeat(20_000));
     on_small_stack(move || assert_eq!(World::default().output(&template), "z"));
