@@ -16,7 +16,7 @@ pub(crate) struct Cursor<'a> {
     terms: usize,
 }
 
-fn starts_name(c: char) -> bool {
+pub(crate) fn starts_name(c: char) -> bool {
     c.is_alphabetic() || c == '_'
 }
 

@@ -44,7 +44,7 @@ pub enum ErrorKind {
     Limit(#[from] Limit),
 }
 
-fn hint(suggestion: &Option<String>) -> String {
+pub(crate) fn hint(suggestion: &Option<String>) -> String {
     suggestion.as_ref().map(|meant| format!("; did you mean `{meant}`?")).unwrap_or_default()
 }
 

@@ -125,7 +125,7 @@ static CATALOGUE: LazyLock<HashMap<String, &'static Function>> = LazyLock::new(|
     catalogue
 });
 
-pub(crate) fn find(name: &str) -> Option<&'static Function> {
+fn find(name: &str) -> Option<&'static Function> {
     CATALOGUE.get(name).copied()
 }
 

@@ -87,7 +87,7 @@ impl Library {
         Ok(library)
     }
 
-    /// The key of `.` under which `var`, `meta` and `deps` find the maps `vars`, `meta` and `deps`.
+    /// The key of `.` under which a pack's functions find its `vars`, `meta`, `deps` and `tree`.
     pub const OWN: &str = "_self";
 
     /// Runs the file called `name` with `dot` as the value of `.`.

@@ -101,7 +101,7 @@ impl Evaluator<'_> {
                     }
                 }
             }
-            let value = if let State::Set(value, _) = &variable.state { Some(value.clone()) } else { None };
+            let value = variable.value();
             self.variables.insert(label.text.clone(), value.clone());
             declarations.push(Declaration {
                 name: label.text.clone(),
@@ -146,9 +146,6 @@ impl Evaluator<'_> {
 
     fn description(&mut self, block: &Block) -> Result<String, Abort> {
         let Some(expr) = block.body.get("description") else { return Ok(String::new()) };
-        let text = self.value(expr, None).and_then(|value| {
-            value.to_text().map_err(|mismatch| Diagnostic::error(mismatch.to_string()).at(expr.span).into())
-        });
-        Ok(self.settle(text)?.unwrap_or_default())
+        Ok(self.settle(self.text(expr, None))?.unwrap_or_default())
     }
 }

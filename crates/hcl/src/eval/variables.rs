@@ -16,6 +16,12 @@ pub(super) struct Variable<'a> {
     pub(super) rules: Vec<&'a Block>,
 }
 
+impl Variable<'_> {
+    pub(super) fn value(&self) -> Option<Value> {
+        if let State::Set(value, _) = &self.state { Some(value.clone()) } else { None }
+    }
+}
+
 pub(super) enum State {
     Unset,
     Failed,
@@ -46,7 +52,7 @@ impl Evaluator<'_> {
                 None => self.undeclared(name, None, &declared, inputs.strict)?,
             }
         }
-        for (name, variable) in &mut declared {
+        for (name, variable) in &declared {
             if all_read && matches!(variable.state, State::Unset) {
                 let error =
                     Diagnostic::error(format!("the variable `{name}` has no value")).at(variable.span);
@@ -55,8 +61,7 @@ impl Evaluator<'_> {
                 );
                 self.diagnostics.push(error.help(help));
             }
-            let value = if let State::Set(value, _) = &variable.state { Some(value.clone()) } else { None };
-            self.variables.insert(name.clone(), value);
+            self.variables.insert(name.clone(), variable.value());
         }
         declared.iter().try_for_each(|(name, variable)| self.validate(name, variable))
     }

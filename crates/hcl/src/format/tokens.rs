@@ -1,6 +1,6 @@
 //! Cuts a file into tokens, of which only the blanks between them are dropped.
 
-use crate::cursor::continues_name;
+use crate::cursor::{continues_name, starts_name};
 use crate::limits::MAX_DEPTH;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -64,9 +64,7 @@ fn next(rest: &str) -> Option<(Kind, usize)> {
         _ if rest.starts_with("/*") => (Kind::Comment, rest[2..].find("*/")? + 4),
         _ if rest.starts_with("<<") => (Kind::Heredoc, heredoc(rest)?),
         '0'..='9' => (Kind::Number, number(rest)),
-        _ if first.is_alphabetic() || first == '_' => {
-            (Kind::Name, rest.find(|c| !continues_name(c)).unwrap_or(rest.len()))
-        }
+        _ if starts_name(first) => (Kind::Name, rest.find(|c| !continues_name(c)).unwrap_or(rest.len())),
         _ => (
             Kind::Sign,
             LONG_SIGNS.iter().find(|sign| rest.starts_with(**sign)).map_or(first.len_utf8(), |it| it.len()),

@@ -2,7 +2,7 @@
 
 use super::{Call, Function, MANY, find, function, shallow};
 use crate::encoding::json;
-use crate::error::{Fallible, Located, invalid, suggest};
+use crate::error::{Fallible, Located, hint, invalid, suggest};
 use crate::go::{print, quote};
 use crate::syntax::{self, Dialect};
 use crate::value::Value;
@@ -61,8 +61,7 @@ fn required(call: &Call<'_>, part: &str, noun: &str) -> Fallible {
         Value::Map(known) => suggest(name, known.entries().keys().map(|key| &**key)),
         _ => None,
     };
-    let hint = meant.map(|meant| format!("; did you mean `{meant}`?")).unwrap_or_default();
-    Err(invalid(format!("the pack has no {noun} {name:?}{hint}")))
+    Err(invalid(format!("the pack has no {noun} {name:?}{}", hint(&meant))))
 }
 
 fn dependencies(call: &Call<'_>) -> Fallible {
