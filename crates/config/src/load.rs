@@ -83,6 +83,16 @@ fn read(path: &Path) -> std::io::Result<String> {
     yurta_hcl::decode_text(bytes).map_err(std::io::Error::other)
 }
 
+/// A literal that HCL1 reads back as `text`. A `{` is escaped too, since after a `$` it would suspend all escapes.
+fn hcl_string(text: &str) -> String {
+    let spell = |c: char| match c {
+        '"' | '\\' => format!("\\{c}"),
+        _ if c == '{' || c.is_control() => format!("\\u{:04x}", u32::from(c)),
+        _ => c.to_string(),
+    };
+    format!("\"{}\"", text.chars().map(spell).collect::<String>())
+}
+
 /// The part of loading that does no I/O.
 pub(crate) struct Loader {
     config: AgentConfig,
@@ -122,7 +132,7 @@ impl Loader {
         for (block, key, value) in std::mem::take(&mut self.overrides.blocks) {
             self.add(
                 &format!("-{block}-{}", key.replace('_', "-")),
-                &format!("{block} {{ {key} = {value:?} }}"),
+                &format!("{block} {{ {key} = {} }}", hcl_string(&value)),
             );
         }
         let Self { mut config, overrides, sources, mut reader, partial } = self;

@@ -125,6 +125,14 @@ fn flags_win_over_files() {
 }
 
 #[test]
+fn the_value_of_a_block_flag_arrives_as_it_was_given() {
+    for text in ["a\u{a0}e\u{301}\u{1b}\n", r#"a"b\c"#, "pa${ss", r#"${"\}"#] {
+        let flags = Overrides { blocks: vec![("consul", "auth", text.to_owned())], ..Overrides::default() };
+        assert_eq!(merge(&[BASE], flags).unwrap().config.consul.default.auth.unwrap().0, text);
+    }
+}
+
+#[test]
 fn development_mode_needs_no_file() {
     assert_eq!(
         merge(&[], Overrides { dev: true, ..Overrides::default() }).unwrap().config,
