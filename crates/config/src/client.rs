@@ -9,7 +9,7 @@ use yurta_hcl::{Mismatch, Value};
 
 use crate::artifact::ArtifactConfig;
 use crate::network;
-use crate::reader::section;
+use crate::reader::{Item, Reader, Setting, section};
 use crate::scalar::{comma_list, interval, minutes, percentage, port_list, seconds, unless_zero, words};
 use crate::template::TemplateConfig;
 
@@ -100,14 +100,16 @@ section! {
     }
 }
 
-impl crate::reader::Setting for Option<DrainOnShutdown> {
+impl Setting for Option<DrainOnShutdown> {
     #[cfg(test)]
     fn keys(path: &str) -> Vec<String> {
         DrainOnShutdown::keys(path)
     }
 
-    fn set(&mut self, item: crate::reader::Item<'_>, reader: &mut crate::reader::Reader) {
-        self.get_or_insert_default().set(item, reader);
+    fn set(&mut self, item: Item<'_>, reader: &mut Reader) {
+        if let Some(body) = reader.body(item) {
+            reader.section(self.get_or_insert_default(), body);
+        }
     }
 }
 

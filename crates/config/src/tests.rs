@@ -133,6 +133,15 @@ fn the_value_of_a_block_flag_arrives_as_it_was_given() {
 }
 
 #[test]
+fn only_a_block_turns_on_the_drain_at_shutdown() {
+    let drains = |value: &str| {
+        let file = format!(r#"{{"client": {{"drain_on_shutdown": {value}}}}}"#);
+        over_base(&[&file]).config.client.drain_on_shutdown.is_some()
+    };
+    assert_eq!(["null", "[]", "{}"].map(drains), [false, false, true]);
+}
+
+#[test]
 fn development_mode_needs_no_file() {
     assert_eq!(
         merge(&[], Overrides { dev: true, ..Overrides::default() }).unwrap().config,
