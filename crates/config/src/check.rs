@@ -20,6 +20,14 @@ impl Reader {
         }
     }
 
+    /// Warns with `remark` at the value of `key`, if it `applies`.
+    pub(crate) fn warn_if(&mut self, applies: bool, key: &str, remark: &str) {
+        if applies {
+            let warning = Diagnostic::warning(format!("`{key}` {remark}"));
+            self.diagnostics.push(warning.at(self.places.get(key).copied()));
+        }
+    }
+
     /// Refuses a list of servers that holds a query such as `provider=aws`.
     pub(crate) fn require_addresses(&mut self, addresses: &[String], key: &str) {
         let plain = addresses.iter().all(|address| !address.is_empty() && !address.contains(['=', ' ']));
@@ -136,10 +144,8 @@ fn server(config: &AgentConfig, reader: &mut Reader) {
     let in_range = (50..=max).contains(&default) || max < 100;
     reader.require(in_range, "server.job_default_priority", "must be from 50 to `job_max_priority`");
     reader.require(server.job_tracked_versions > 0, "server.job_tracked_versions", "must be at least 1");
-    if server.num_schedulers > Some(1) {
-        let warning = Diagnostic::warning("`server.num_schedulers` counts as 1: Yurta has one scheduler");
-        reader.diagnostics.push(warning.at(reader.places.get("server.num_schedulers").copied()));
-    }
+    let has_several = server.num_schedulers > Some(1);
+    reader.warn_if(has_several, "server.num_schedulers", "counts as 1: Yurta has one scheduler");
     let rate = server.max_heartbeats_per_second;
     reader.require(rate >= 0.001, "server.max_heartbeats_per_second", "must be at least 0.001");
     let Endpoints { http, rpc, .. } = &config.endpoints;

@@ -38,8 +38,8 @@ impl Setting for Plugins {
                 "java" => configure(&mut self.java, body, reader),
                 "raw_exec" => configure(&mut self.raw_exec, body, reader),
                 _ => {
-                    let hint = suggest(name, ["docker", "exec", "java", "raw_exec"])
-                        .map(|meant| format!("; did you mean `{meant}`?"));
+                    let hint =
+                        suggest(name, yurta_job::DRIVERS).map(|meant| format!("; did you mean `{meant}`?"));
                     let message = format!("Yurta has no plugin `{name}`, so its block has no effect");
                     reader
                         .diagnostics

@@ -102,7 +102,7 @@ section! {
     }
 }
 
-fn is_spread(value: &yurta_hcl::Value) -> Result<bool, yurta_hcl::Mismatch> {
+fn is_spread(value: &Value) -> Result<bool, Mismatch> {
     match &*value.to_text()? {
         "binpack" => Ok(false),
         "spread" => Ok(true),

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use yurta_hcl::{Diagnostic, Mismatch, Value};
+use yurta_hcl::{Mismatch, Value};
 
 use crate::reader::{Reader, section};
 use crate::scalar::Scalar;
@@ -58,23 +58,13 @@ pub(crate) fn check(tls: &Tls, reader: &mut Reader) {
     for (key, is_on) in [("tls.verify_https_client", verifies_callers), ("tls.rpc", tls.rpc)] {
         reader.require(!is_on || tls.ca_file.is_some(), key, "needs `ca_file`, to tell whom to trust");
     }
-    for (applies, key, remark) in [
-        (tls.verify_https_client && !tls.http, "tls.verify_https_client", "has no effect without `tls.http`"),
-        (
-            tls.verify_server_hostname && !tls.rpc,
-            "tls.verify_server_hostname",
-            "has no effect without `tls.rpc`",
-        ),
-        (tls.rpc_upgrade_mode && !tls.rpc, "tls.rpc_upgrade_mode", "has no effect without `tls.rpc`"),
-        (
-            tls.tls_min_version == TlsVersion::Obsolete,
-            "tls.tls_min_version",
-            "is raised to 1.2, the oldest that Yurta speaks",
-        ),
+    for (key, is_on, needed, has_needed) in [
+        ("tls.verify_https_client", tls.verify_https_client, "tls.http", tls.http),
+        ("tls.verify_server_hostname", tls.verify_server_hostname, "tls.rpc", tls.rpc),
+        ("tls.rpc_upgrade_mode", tls.rpc_upgrade_mode, "tls.rpc", tls.rpc),
     ] {
-        if applies {
-            let warning = Diagnostic::warning(format!("`{key}` {remark}"));
-            reader.diagnostics.push(warning.at(reader.places.get(key).copied()));
-        }
+        reader.warn_if(is_on && !has_needed, key, &format!("has no effect without `{needed}`"));
     }
+    let is_obsolete = tls.tls_min_version == TlsVersion::Obsolete;
+    reader.warn_if(is_obsolete, "tls.tls_min_version", "is raised to 1.2, the oldest that Yurta speaks");
 }

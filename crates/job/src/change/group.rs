@@ -156,7 +156,7 @@ fn escalation(change: &GroupChange, job: &Job, group: &TaskGroup, on_change: OnC
     if job.kind.is_batch() {
         return Some(Escalation::Batch);
     }
-    if group.update.as_ref().is_some_and(|update| update.canary > 0 && update.max_parallel > 0) {
+    if group.rolling_update().is_some_and(|update| update.canary > 0) {
         return Some(Escalation::Canaries);
     }
     let effects: BTreeMap<_, _> = change.tasks.iter().map(|task| (&task.name, task.effect)).collect();

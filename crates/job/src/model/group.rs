@@ -92,7 +92,7 @@ pub struct TaskGroup {
 
 impl TaskGroup {
     /// Its `update` block, unless that turns deployments off.
-    pub fn rolling_update(&self) -> Option<&crate::UpdateStrategy> {
+    pub fn rolling_update(&self) -> Option<&UpdateStrategy> {
         self.update.as_ref().filter(|update| update.max_parallel > 0)
     }
 

@@ -2,16 +2,15 @@
 
 use std::collections::BTreeMap;
 
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 use yurta_job_derive::Spec;
 
-use crate::schema::words;
-use crate::schema::{Misfit, Text};
+use crate::schema::{Misfit, Text, words};
 use crate::{
     Affinity, Constraint, MigrateStrategy, ReschedulePolicy, Secret, Spread, TaskGroup, UpdateStrategy, Vault,
 };
-use base64::Engine as _;
-use base64::engine::general_purpose::STANDARD;
 
 words! {
     /// Which scheduler runs a job.
