@@ -12,10 +12,10 @@ pub const DRIVERS: [&str; 4] = ["docker", "exec", "java", "raw_exec"];
 pub struct Unsupported {
     /// The feature, as the object of "Yurta does not support".
     pub feature: &'static str,
-    /// The group that uses it, unless the job as a whole does.
-    pub group: Option<String>,
+    /// The group that uses it.
+    group: String,
     /// The task that uses it.
-    pub task: Option<String>,
+    task: Option<String>,
     /// Whether the work would go wrong without it, and so must not run.
     pub prevents_placement: bool,
 }
@@ -26,23 +26,21 @@ impl Unsupported {
 
     /// Whether it keeps `group` from being placed.
     pub fn blocks(&self, group: &str) -> bool {
-        self.prevents_placement && self.group.as_deref().is_none_or(|name| name == group)
+        self.prevents_placement && self.group == group
     }
 }
 
 impl fmt::Display for Unsupported {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (&self.group, &self.task) {
-            (Some(group), Some(task)) => write!(f, "group {group:?}, task {task:?}: ")?,
-            (Some(group), None) => write!(f, "group {group:?}: ")?,
-            (None, _) => {}
+        write!(f, "group {:?}", self.group)?;
+        if let Some(task) = &self.task {
+            write!(f, ", task {task:?}")?;
         }
-        let outcome = match (self.prevents_placement, &self.group) {
-            (true, Some(_)) => "the group will not be placed",
-            (true, None) => "the job will not run",
-            (false, _) => "that part of the job is stored but has no effect",
+        let outcome = match self.prevents_placement {
+            true => "the group will not be placed",
+            false => "that part of the job is stored but has no effect",
         };
-        write!(f, "Yurta does not support {}, so {outcome}", self.feature)
+        write!(f, ": Yurta does not support {}, so {outcome}", self.feature)
     }
 }
 
@@ -117,21 +115,19 @@ fn wants_numa(task: &Task) -> bool {
 pub fn unsupported(job: &Job) -> Vec<Unsupported> {
     let mut uses = vec![];
     for (feature, outcome, used_by) in FEATURES {
-        let at = |group: Option<&TaskGroup>, task: Option<&Task>| Unsupported {
+        let at = |group: &TaskGroup, task: Option<&Task>| Unsupported {
             feature,
-            group: group.map(|group| group.name.clone()),
+            group: group.name.clone(),
             task: task.map(|task| task.name.clone()),
             prevents_placement: *outcome == Blocks,
         };
         let groups = job.task_groups.iter();
         match used_by {
             UsedBy::Group(test) => {
-                uses.extend(groups.filter(|group| test(group)).map(|group| at(Some(group), None)))
+                uses.extend(groups.filter(|group| test(group)).map(|group| at(group, None)))
             }
             UsedBy::Task(test) => groups.for_each(|group| {
-                uses.extend(
-                    group.tasks.iter().filter(|task| test(task)).map(|task| at(Some(group), Some(task))),
-                );
+                uses.extend(group.tasks.iter().filter(|task| test(task)).map(|task| at(group, Some(task))));
             }),
         }
     }
