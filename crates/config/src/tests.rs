@@ -125,6 +125,23 @@ fn flags_win_over_files() {
 }
 
 #[test]
+fn the_value_of_a_block_flag_arrives_as_it_was_given() {
+    for text in ["a\u{a0}e\u{301}\u{1b}\n", r#"a"b\c"#, "pa${ss", r#"${"\}"#] {
+        let flags = Overrides { blocks: vec![("consul", "auth", text.to_owned())], ..Overrides::default() };
+        assert_eq!(merge(&[BASE], flags).unwrap().config.consul.default.auth.unwrap().0, text);
+    }
+}
+
+#[test]
+fn only_a_block_turns_on_the_drain_at_shutdown() {
+    let drains = |value: &str| {
+        let file = format!(r#"{{"client": {{"drain_on_shutdown": {value}}}}}"#);
+        over_base(&[&file]).config.client.drain_on_shutdown.is_some()
+    };
+    assert_eq!(["null", "[]", "{}"].map(drains), [false, false, true]);
+}
+
+#[test]
 fn development_mode_needs_no_file() {
     assert_eq!(
         merge(&[], Overrides { dev: true, ..Overrides::default() }).unwrap().config,
