@@ -7,7 +7,6 @@ use yurta_model::Index;
 use yurta_model::api::AutopilotSettings;
 
 use super::Write;
-use crate::indexes::Indexes;
 use crate::state::Tables;
 use crate::{ClusterOp, Refusal, State, Table};
 
@@ -97,7 +96,7 @@ impl Write<'_> {
                 job.ticked_until = known.ticked_until;
             }
         }
-        let mut restored = State { indexes: Indexes::of(&saved), tables: saved };
+        let mut restored = State::of(saved);
         restored.keep_ledger_of(self.state);
         *self.state = restored;
         Ok(())

@@ -76,3 +76,14 @@ fn an_idle_job_cannot_be_scaled_up_in_a_deleted_namespace() {
     };
     assert!(cluster.refusal(scale).contains("nonexistent namespace"));
 }
+
+#[test]
+fn a_restore_gives_the_same_state_as_a_restart_after_it() {
+    let mut cluster = Cluster::new();
+    let mut saved = cluster.state.clone();
+    saved.tables.scheduler_settings = SchedulerSettings::default();
+    let bytes = rmp_serde::to_vec_named(&saved).unwrap().into();
+    cluster.write(Op::Cluster(ClusterOp::Upload { upload: 1, part: 0, bytes }));
+    cluster.write(Op::Cluster(ClusterOp::Restore { upload: 1, parts: 1 }));
+    assert_eq!(State::of(cluster.state.tables.clone()), cluster.state);
+}
