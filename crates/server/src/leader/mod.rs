@@ -2,6 +2,7 @@
 //!
 //! Each is woken by changes and timers, and starts from the state alone. Any of them may be dropped at any point.
 
+mod alarms;
 mod collection;
 mod evaluations;
 mod heartbeats;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use yurta_model::JobKey;
 use yurta_state::{Change, Op};
 
-use super::rollouts::Alarms;
+use super::alarms::Alarms;
 use super::{Host, RETRY_DELAY, sleep_until};
 use crate::ambient;
 use crate::consensus::Proposal;
