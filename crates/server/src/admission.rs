@@ -44,7 +44,7 @@ fn identities(cluster: &str, pattern: Option<&IdentityConfig>) -> BTreeMap<Strin
         audience: pattern.aud.clone(),
         env: pattern.env,
         file: pattern.file,
-        ttl: Duration::from_nanos(pattern.ttl.unwrap_or_default().as_nanos().try_into().unwrap_or(i64::MAX)),
+        ttl: Duration::from(pattern.ttl.unwrap_or_default()),
         ..Identity::default()
     };
     pattern.map(|pattern| (cluster.to_owned(), identity(pattern))).into_iter().collect()

@@ -45,8 +45,7 @@ impl Write<'_> {
         let known = self.state.services().get(&key);
         (service.create_index, service.modify_index) =
             known.map_or((self.index, self.index), |known| (known.create_index, known.modify_index));
-        // An ID names its allocation, so a known instance of another one is a node's mistake.
-        if known.is_some_and(|known| **known == service || known.alloc_id != service.alloc_id) {
+        if known.is_some_and(|known| **known == service) {
             return;
         }
         service.modify_index = self.index;

@@ -99,11 +99,15 @@ pub(super) fn refuse(errors: Vec<String>) -> ApiError {
 
 /// Refuses to make a version while the operator has closed the cluster to new work, except for a management token.
 pub(super) fn check_open(call: &Call) -> Result<()> {
-    let is_exempt = call.caller.token().is_some() && call.permissions().is_management();
-    if call.server()?.snapshot().scheduler_settings().reject_job_registration && !is_exempt {
+    if call.server()?.snapshot().scheduler_settings().reject_job_registration && !is_exempt(call) {
         return Err(ApiError::new(StatusCode::FORBIDDEN, CLOSED));
     }
     Ok(())
+}
+
+/// Whether the caller has a management token. While ACLs are off, everybody has its permissions and nobody has one.
+pub(super) fn is_exempt(call: &Call) -> bool {
+    call.caller.token().is_some() && call.permissions().is_management()
 }
 
 /// The priority that a request gives its evaluation, where zero leaves it the job's.

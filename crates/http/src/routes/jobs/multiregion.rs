@@ -6,6 +6,7 @@ use yurta_job::{Job, JobDraft};
 use yurta_model::JobKey;
 use yurta_state::{Applied, JobRecord, Offer, Registration};
 
+use super::admission;
 use crate::call::Call;
 use crate::error::{ApiError, Result};
 use crate::{body, regions};
@@ -60,7 +61,7 @@ pub(super) async fn roll_out(
         preserve_counts: registration.preserve_counts,
         preserve_resources: registration.preserve_resources,
         eval_priority: registration.eval_priority,
-        is_exempt: call.caller.token().is_some() && call.permissions().is_management(),
+        is_exempt: admission::is_exempt(call),
         only_launches: registration.job.is_periodic() || registration.job.is_parameterized(),
     };
     let (key, block) =
