@@ -12,7 +12,7 @@ use crate::{EvalId, Index, Timestamp};
 words! {
     /// Whether a job has work under way.
     JobStatus {
-        /// Waiting for its first allocation.
+        /// It has no live allocation, and has work still to be placed.
         Pending = "pending",
         Running = "running",
         /// Stopped or finished, with nothing left to place.

@@ -14,7 +14,7 @@ pub enum Topic {
     Namespaces,
     NodePools,
     Variables,
-    /// Policies, roles, tokens, auth methods and binding rules.
+    /// Policies, roles, tokens, auth methods, binding rules and the credentials of rollouts.
     Acl,
     /// The entries of the revocation ledger.
     Ledger,

@@ -103,6 +103,7 @@ pub enum Op {
         node: Box<Node>,
         secret_hash: String,
     },
+    /// Sets a status outright, whatever `disconnect` blocks say. For a silent node, use `MissHeartbeat`.
     SetNodeStatus {
         node: NodeId,
         status: NodeStatus,

@@ -13,8 +13,8 @@ const MOST_BATCHES: usize = 1000;
 const TOKENS_TO_A_BATCH: usize = 4096;
 
 impl Server {
-    /// Removes finished jobs, evaluations, allocations and deployments, nodes that are down, and expired tokens. With `force` it
-    /// does not wait for them to reach the configured ages.
+    /// Removes finished jobs, evaluations, allocations and deployments, nodes that are down, and expired tokens.
+    /// With `force` it does not wait for them to reach the configured ages.
     pub async fn collect_garbage(&self, force: bool) -> Result<(), WriteError> {
         collect(self, force).await
     }
