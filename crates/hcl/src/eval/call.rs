@@ -13,11 +13,11 @@ impl Evaluator<'_> {
         match (call.name.text.as_str(), &call.arguments[..]) {
             _ if self.constant => Err(not_constant(span)),
             ("try", [first @ .., last]) if !call.spread => self.first_that_works(first, last, scope),
-            ("can", [only]) => Ok(Value::Bool(self.attempt(only, scope)?.is_ok())),
-            ("convert", [value, kind]) => self.conversion(value, kind, scope),
+            ("can", [only]) if !call.spread => Ok(Value::Bool(self.attempt(only, scope)?.is_ok())),
+            ("convert", [value, kind]) if !call.spread => self.conversion(value, kind, scope),
             ("try", _) => Err(wrong_count(call, "at least 1 argument, and no `...`")),
-            ("can", _) => Err(wrong_count(call, "1 argument")),
-            ("convert", _) => Err(wrong_count(call, "2 arguments")),
+            ("can", _) => Err(wrong_count(call, "1 argument, and no `...`")),
+            ("convert", _) => Err(wrong_count(call, "2 arguments, and no `...`")),
             _ => self.arguments(call, scope).and_then(|values| self.invoke(call, values, span)),
         }
     }

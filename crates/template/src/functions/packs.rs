@@ -87,6 +87,9 @@ fn nested(call: &Call<'_>) -> Fallible {
     call.budget().work(text.len())?;
     let tree = syntax::parse(text, &Delimiters::new("[[", "]]"), Dialect::Pack { offset: 0 });
     let tree = tree.map_err(Located::into_kind)?;
+    if let Some(name) = tree.defined.keys().next() {
+        return Err(invalid(format!("its text cannot define {name:?}: put that in a file of the pack")));
+    }
     let output = execute::to_text(call.runtime, &tree.root, call.any(1).clone());
     Ok(output.map_err(Located::into_kind)?.into())
 }
