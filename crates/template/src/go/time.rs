@@ -42,12 +42,6 @@ const ELEMENTS: &[(&str, &str)] = &[
     ("Z07:00", "%:z"),
     ("Z0700", "%z"),
     ("Z07", "%:::z"),
-    (".000000000", ".%9f"),
-    (".000000", ".%6f"),
-    (".000", ".%3f"),
-    (".999999999", "%.f"),
-    (".999999", "%.f"),
-    (".999", "%.f"),
     ("%", "%%"),
 ];
 
@@ -55,11 +49,33 @@ const ELEMENTS: &[(&str, &str)] = &[
 fn pieces(mut layout: &str) -> impl Iterator<Item = (&str, &str)> {
     std::iter::from_fn(move || {
         let literal = layout.get(..layout.chars().next()?.len_utf8())?;
-        let element = ELEMENTS.iter().find(|(element, _)| layout.starts_with(element));
-        let (piece, directive) = element.copied().unwrap_or((literal, literal));
+        let element = ELEMENTS.iter().copied().find(|(element, _)| starts_with_element(layout, element));
+        let (piece, directive) = element.or_else(|| fraction(layout)).unwrap_or((literal, literal));
         layout = layout.get(piece.len()..)?;
         Some((piece, directive))
     })
+}
+
+/// A short name is none at the start of a longer word, such as `Month`.
+fn starts_with_element(layout: &str, element: &str) -> bool {
+    let goes_on = |rest: &str| rest.starts_with(|next: char| next.is_ascii_lowercase());
+    layout.strip_prefix(element).is_some_and(|rest| !(matches!(element, "Jan" | "Mon") && goes_on(rest)))
+}
+
+/// A dot or a comma, and then a run of zeros or of nines that no other digit follows.
+fn fraction(layout: &str) -> Option<(&str, &'static str)> {
+    let digits = layout.strip_prefix(['.', ','])?;
+    let rest = digits.trim_start_matches(digits.chars().next().filter(|digit| matches!(digit, '0' | '9'))?);
+    let piece =
+        layout.strip_suffix(rest).filter(|_| !rest.starts_with(|next: char| next.is_ascii_digit()))?;
+    Some((piece, if piece.starts_with('.') { "%.f" } else { ",%f" }))
+}
+
+/// Zeros ask for that many digits, and nines for at most that many.
+fn show_fraction(piece: &str, nanos: i32) -> String {
+    let shown: String =
+        piece.chars().take(1).chain(format!("{nanos:09}").chars()).take(piece.len()).collect();
+    if piece.ends_with('9') { shown.trim_end_matches('0').trim_end_matches(['.', ',']).into() } else { shown }
 }
 
 pub(crate) fn from_nanos(nanos: i128) -> Fallible<ZonedDateTime> {
@@ -69,13 +85,12 @@ pub(crate) fn from_nanos(nanos: i128) -> Fallible<ZonedDateTime> {
 pub(crate) fn format(time: &ZonedDateTime, layout: &str) -> String {
     let fields = BrokenDownTime::from(time);
     let show = |(piece, directive): (&str, &str)| {
-        let shown = fields.to_string(directive).unwrap_or_else(|_| piece.into());
         if piece.starts_with("Z0") && time.offset() == Offset::UTC {
             "Z".into()
-        } else if piece.starts_with(".9") {
-            shown.get(..piece.len()).unwrap_or(&shown).trim_end_matches('0').trim_end_matches('.').into()
+        } else if fraction(piece).is_some() {
+            show_fraction(piece, time.subsec_nanosecond())
         } else {
-            shown
+            fields.to_string(directive).unwrap_or_else(|_| piece.into())
         }
     };
     pieces(layout).map(show).collect()
@@ -88,9 +103,10 @@ pub(crate) fn display(time: &ZonedDateTime) -> String {
 
 /// A time with no offset is in UTC.
 pub(crate) fn parse(layout: &str, text: &str) -> Option<ZonedDateTime> {
+    let has_fraction = pieces(layout).any(|(piece, _)| fraction(piece).is_some());
     let directive = |(piece, directive)| match piece {
         "MST" => ["GMT", "UTC"].into_iter().find(|name| text.contains(name)).unwrap_or(directive),
-        "05" if !layout.contains("05.") => "%S%.f",
+        "05" if !has_fraction => "%S%.f",
         _ if str::starts_with(piece, "Z0") && text.ends_with('Z') => "Z",
         _ => directive,
     };
