@@ -39,7 +39,7 @@ impl ServerConfig {
         ServerJoin {
             retry_join: [&block.retry_join[..], &self.retry_join].concat(),
             start_join: [&block.start_join[..], &self.start_join].concat(),
-            retry_max: block.retry_max.max(self.retry_max),
+            retry_max: self.retry_max.unwrap_or(block.retry_max),
             retry_interval: self.retry_interval.unwrap_or(block.retry_interval),
         }
     }

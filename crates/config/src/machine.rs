@@ -36,9 +36,10 @@ impl Network {
 }
 
 fn default_route(table: &str) -> Option<&str> {
-    table.lines().find_map(|line| {
-        let mut columns = line.split_whitespace();
-        columns.next().filter(|_| columns.next() == Some("00000000"))
+    table.lines().find_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
+        // The destination and the mask. A VPN often adds a route to 0.0.0.0/1.
+        [interface, "00000000", _, _, _, _, _, "00000000", ..] => Some(interface),
+        _ => None,
     })
 }
 
@@ -48,4 +49,14 @@ fn look_up(host: &str) -> Option<IpAddr> {
 
 pub(crate) fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_route_to_half_of_all_addresses_is_not_the_default() {
+        let table = "tun0 00000000 0100080A 0003 0 0 0 00000080 0 0 0\n\
+                     eth0 00000000 0102A8C0 0003 0 0 0 00000000 0 0 0";
+        assert_eq!(super::default_route(table), Some("eth0"));
+    }
 }

@@ -81,7 +81,7 @@ impl Overrides {
             log_include_location = on(self.log_include_location);
             server.enabled = on(self.server);
             server.bootstrap_expect = self.bootstrap_expect;
-            server.retry_max = self.retry_max;
+            server.retry_max = self.retry_max.map(Some);
             server.retry_interval = self.retry_interval.map(Some);
             client.enabled = on(self.client);
             client.state_dir = self.state_dir.map(Some);

@@ -21,7 +21,7 @@ section! {
         server_join: crate::ServerJoin = crate::ServerJoin::default(),
         retry_join: Vec<String> = Vec::new(),
         start_join: Vec<String> = Vec::new(),
-        retry_max: u64 = 0,
+        retry_max: Option<u64> = None,
         retry_interval: Option<Duration> = None,
         /// Whether it only keeps a copy of the state, and is never made a voter.
         non_voting_server: bool = false,

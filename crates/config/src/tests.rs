@@ -288,6 +288,13 @@ fn a_server_must_pause_between_attempts_to_join() {
 }
 
 #[test]
+fn the_flag_for_attempts_to_join_wins_over_the_file() {
+    let flags = Overrides { retry_max: Some(2), ..Overrides::default() };
+    let loaded = merge(&[BASE, "server { server_join { retry_max = 9 } }"], flags).unwrap();
+    assert_eq!(loaded.config.server.joining().retry_max, 2);
+}
+
+#[test]
 fn more_than_one_scheduler_is_warned_of() {
     let warnings = |count| over_base(&[&format!("server {{ num_schedulers = {count} }}")]).warnings.concat();
     assert_eq!([warnings(0), warnings(1)], ["", ""]);
