@@ -41,7 +41,7 @@ pub(super) fn check(job: &Job, context: &Context, at: &At<'_>) {
     if let Some(ui) = &job.ui {
         at.field("UI")
             .field("Description")
-            .require(ui.description.len() <= 1000, "must be at most 1000 characters");
+            .require(ui.description.len() <= 1000, "must be at most 1000 bytes");
     }
 }
 

@@ -31,7 +31,7 @@ pub(super) fn check(task: &Task, around: &Surroundings<'_>, at: &At<'_>) {
     }
     at.distinct("Actions", &task.actions, "name", |action| &action.name);
     for (action, at) in at.each("Actions", &task.actions) {
-        let is_name = (1..=128).contains(&action.name.len())
+        let is_name = (1..=128).contains(&action.name.chars().count())
             && !action.name.contains(|c: char| c.is_whitespace() || c == '\0');
         at.field("Name").require(is_name, "must be 1 to 128 characters without spaces");
         at.field("Command").given(&action.command);
