@@ -59,7 +59,9 @@ unsafe impl GlobalAlloc for Allocator {
 
 /// Has memory go back once it has been free for a second, and not for four.
 pub(crate) fn shorten_delay() {
-    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 250);
+    if std::env::var_os("MIMALLOC_PURGE_DELAY").is_none() {
+        mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 250);
+    }
 }
 
 /// Call it when a thread has run out of work. `mimalloc` gives memory back only while it is being asked for more, so

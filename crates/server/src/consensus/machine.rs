@@ -70,9 +70,9 @@ fn apply_batch(
     position
 }
 
-fn is_quick(batch: &[EntryResponder<Types>]) -> bool {
+fn is_quick(batch: &[EntryResponder<Types>], state: &State) -> bool {
     let cost = |(entry, _): &EntryResponder<Types>| match &entry.payload {
-        EntryPayload::Normal(proposal) => proposal.cost(),
+        EntryPayload::Normal(proposal) => proposal.cost(state),
         EntryPayload::Membership(_) | EntryPayload::Blank => Some(0),
     };
     batch.iter().map(cost).sum::<Option<usize>>().is_some_and(|bytes| bytes <= QUICK_BYTES)
@@ -94,7 +94,7 @@ impl RaftStateMachine<Types> for Machine {
         while let Some(batch) = batches.next().await {
             let batch = batch.into_iter().collect::<io::Result<Vec<_>>>()?;
             let (view, events, position) = (self.view.clone(), self.events.clone(), self.position.clone());
-            let is_quick = is_quick(&batch);
+            let is_quick = is_quick(&batch, &view.state());
             let apply = move || apply_batch(&view, &events, position, batch);
             self.position = if is_quick { apply() } else { off_thread(apply).await? };
             self.tail.release(self.position.last_log_id);

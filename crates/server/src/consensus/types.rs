@@ -7,7 +7,8 @@ use bytes::Bytes;
 use openraft::type_config::alias;
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
-use yurta_state::{Command, Op, Outcome};
+use yurta_model::JobKey;
+use yurta_state::{Command, Op, Outcome, State};
 
 use crate::ambient;
 
@@ -77,9 +78,14 @@ impl Proposal {
         self.encoded.as_deref()
     }
 
-    /// Its length in bytes, if that is known and bounds the work of applying it.
-    pub(super) fn cost(&self) -> Option<usize> {
-        let is_bounded = matches!(self.command.op, Op::RegisterJob(_) | Op::ApplyPlan(_));
+    /// Its length in bytes, if that is known and is a measure of the work of applying it to `state`.
+    pub(super) fn cost(&self, state: &State) -> Option<usize> {
+        let is_bounded = match &self.command.op {
+            // An earlier version may be of any size, and have any number of allocations.
+            Op::RegisterJob(registration) => state.jobs().get(&JobKey::of(&registration.job)).is_none(),
+            Op::ApplyPlan(_) => true,
+            _ => false,
+        };
         self.encoding().filter(|_| is_bounded).map(<[u8]>::len)
     }
 }
