@@ -102,6 +102,13 @@ fn the_functions_of_sprig_and_of_packs_need_no_prefix() {
 }
 
 #[test]
+fn a_text_that_is_run_as_a_template_may_define_none() {
+    let pack = shop(&[("templates/a.tpl", r#"[[ tpl `[[ define "x" ]]y[[ end ]]` . ]]"#)]);
+    let refusal = render(pack.path(), &Overrides::default()).unwrap_err();
+    assert!(refusal.contains(r#"cannot define "x""#), "{refusal}");
+}
+
+#[test]
 fn helpers_are_shared_and_a_packs_own_win() {
     let pack = shop(&[
         ("templates/_h.tpl", r#"[[ define "who" ]]shop[[ end ]]"#),
