@@ -66,11 +66,11 @@ async fn answer(site: Arc<Site>, api: Router, request: Request) -> Response {
     let is_page = matches!(path, "/" | "/ui") || path.starts_with("/ui/");
     let verdict = if is_page { guard.admit_to_page(request.method()) } else { guard.admit_to_api() };
     let mut response = match (verdict, path) {
-        (Err(refusal), _) => (StatusCode::FORBIDDEN, refusal.to_string()).into_response(),
+        (Err(refusal), _) => refuse(request, StatusCode::FORBIDDEN, refusal.to_string()).await,
         _ if !is_page => return api.oneshot(request).await.into_response(),
         _ if !site.config.ui.enabled => {
-            (StatusCode::NOT_FOUND, "this agent serves no web UI, since `ui.enabled` is false")
-                .into_response()
+            let reason = "this agent serves no web UI, since `ui.enabled` is false";
+            refuse(request, StatusCode::NOT_FOUND, reason.into()).await
         }
         (_, "/" | "/ui") => {
             let query = request.uri().query().map(|query| format!("?{query}")).unwrap_or_default();
@@ -84,6 +84,13 @@ async fn answer(site: Arc<Site>, api: Router, request: Request) -> Response {
     };
     headers::add(&mut response, &site.headers);
     response
+}
+
+/// An unread body would end the connection, and could take the reply with it. So a short one gets a moment to arrive.
+async fn refuse(request: Request, status: StatusCode, reason: String) -> Response {
+    let body = axum::body::to_bytes(request.into_body(), 64 << 10);
+    drop(tokio::time::timeout(std::time::Duration::from_secs(1), body).await);
+    (status, reason).into_response()
 }
 
 async fn visit(site: Arc<Site>, api: Router, request: Request) -> Response {
