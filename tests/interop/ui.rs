@@ -22,7 +22,7 @@ fn greeter() -> String {
 /// An agent with ACLs that runs the greeter.
 fn cluster() -> Agent {
     let mut agent = crate::agent().config("acl { enabled = true }").start();
-    agent.api.token = text(&agent.api.put("/v1/acl/bootstrap", &json!({}))["SecretID"]).to_owned();
+    agent.api.bootstrap();
     agent.submit(&greeter());
     approve(&agent, &agent.wait_alloc("shop", "running"));
     agent
@@ -113,6 +113,25 @@ fn a_job_is_edited_planned_rolled_out_followed_and_reverted() {
     browser.press(DIALOG, "Scale");
     browser.sees("#groups", "2 of 2 running");
     assert_eq!(browser.complaints(), NOTHING);
+}
+
+#[test]
+fn the_log_of_a_task_that_has_ended_stays_as_it_is() {
+    let agent = crate::agent().start();
+    let brief = task("brief", "echo once", "lifecycle { hook = \"prestart\" }");
+    agent.deploy(&service("shop", &format!("{brief}{}", task("main", "exec sleep 600", ""))));
+    let (alloc, browser) = (agent.wait_alloc("shop", "running"), Browser::start());
+    browser.open(&format!("{}/ui/allocations/{alloc}/brief/logs", agent.api.address));
+    browser.sees("#log", "once");
+    browser.sees("#log-state", "Ended");
+    let fetches_after_redraw = "
+        let [fetches, real] = [0, window.fetch];
+        window.fetch = (url, ...rest) => { fetches += url.includes('follow'); return real(url, ...rest); };
+        dispatchEvent(new Event('redrawn'));
+        return new Promise(resolve => setTimeout(() => resolve(fetches)));";
+    assert_eq!(browser.run(fetches_after_redraw), 0);
+    let restarted = format!("document.getElementById('log').dataset.started = 'later';{fetches_after_redraw}");
+    assert_eq!(browser.run(&restarted), 1);
 }
 
 #[test]

@@ -19,9 +19,13 @@ export async function followLog() {
   const { signal } = (following = new AbortController());
   while (!signal.aborted) {
     try {
+      const { started } = log.dataset;
       await read(log, signal);
       say("quiet", "Ended");
-      await new Promise((resolve) => addEventListener("redrawn", resolve, { once: true }));
+      // Reading again would lose the reader's place, so only a new start of the task is a reason to.
+      while (!signal.aborted && log.dataset.started === started) {
+        await new Promise((resolve) => addEventListener("redrawn", resolve, { once: true }));
+      }
     } catch (error) {
       if (signal.aborted) return;
       say("warn", error instanceof RangeError ? error.message : "Cut off. Trying again");
@@ -40,6 +44,7 @@ async function read(log, signal) {
   if (!response.ok || !response.body) throw new RangeError(await response.text());
   const [reader, decoder] = [response.body.getReader(), new TextDecoder()];
   log.textContent = "";
+  log.classList.add("opened");
   say("good", "Following");
   let [size, end] = [0, 0];
   for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {

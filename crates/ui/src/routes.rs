@@ -48,6 +48,8 @@ async fn show(v: &Visit, path: &[&str]) -> Outcome {
         ["allocations"] => go_to(v.ui("jobs")),
         ["allocations", id] if v.query.has("usage") => allocation::usage(v, id).await,
         ["allocations", id] => allocation::show(v, id).await,
+        // `type` tells the log of a task named `fs` from a folder named `logs`.
+        ["allocations", id, "fs", "logs"] if v.query.has("type") => logs::show(v, id, "fs").await,
         ["allocations", id, "fs", path @ ..] => files::show(v, id, path).await,
         ["allocations", id, task, "logs"] => logs::show(v, id, task).await,
         ["allocations", id, task, "fs", path @ ..] => {

@@ -65,6 +65,16 @@ fn every_page_shows_through_a_node_and_keeps_text_as_text() {
 }
 
 #[test]
+fn the_log_of_a_task_named_fs_is_not_taken_for_a_folder() {
+    let agent = crate::agent().start();
+    agent.deploy(&service("files", &task("fs", IDLE, "")));
+    let alloc = format!("/ui/allocations/{}", agent.wait_alloc("files", "running"));
+    let (mut visitor, link) = (Visitor::of(&agent), format!("{alloc}/fs/logs?type=stdout"));
+    visitor.get(&alloc).shows(&link);
+    visitor.get(&link).shows("id=\"log\"");
+}
+
+#[test]
 fn the_list_of_jobs_is_searched_and_paged() {
     let agent = crate::agent().server_only().start();
     let mut draft = agent.api.put("/v1/jobs/parse", &json!({"JobHCL": job("x", "")}));

@@ -50,7 +50,7 @@ impl<'a> Heading<'a> {
     }
 
     pub(super) fn logs(&self, task: &str) -> Link {
-        self.link.then(task).then("logs")
+        self.link.then(task).then("logs").with("type", "stdout")
     }
 
     /// A task that has failed is the one whose log people come for, and else the first main task.

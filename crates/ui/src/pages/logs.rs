@@ -2,6 +2,7 @@
 
 use askama::Template;
 use yurta_acl::Namespace::ReadLogs;
+use yurta_model::Timestamp;
 
 use super::allocation::Heading;
 use super::files::relay;
@@ -20,7 +21,7 @@ struct Logs<'a> {
     heading: Heading<'a>,
     task: &'a str,
     kind: &'a str,
-    has_started: bool,
+    started: Option<Timestamp>,
     lack: Lack,
 }
 
@@ -38,7 +39,7 @@ pub(crate) async fn show(v: &Visit, id: &str, task: &str) -> Outcome {
     if !heading.tasks().iter().any(|known| known.name == task) {
         return Err(Failure::missing(format_args!("The allocation has no task \"{task:.128}\".")));
     }
-    let has_started = heading.alloc().task_states.get(task).is_some_and(|state| state.started_at.is_some());
+    let started = heading.alloc().task_states.get(task).and_then(|state| state.started_at);
     let lack = v.visitor.lacks(&heading.alloc().namespace, ReadLogs);
-    page(format!("Logs · {}", heading.alloc().name), &Logs { v, heading, task, kind, has_started, lack })
+    page(format!("Logs · {}", heading.alloc().name), &Logs { v, heading, task, kind, started, lack })
 }
