@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use yurta_job::Job;
 use yurta_model::{
     AllocId, AllocReport, DeploymentId, Eligibility, EvalId, Index, JobKey, Namespace, Node, NodeId,
-    NodePool, NodeStatus, ScalingEvent, Submission, Timestamp,
+    NodePool, ScalingEvent, Submission, Timestamp,
 };
 
 use crate::{Garbage, Plan, SealedVariable, ServiceKey};
@@ -102,11 +102,6 @@ pub enum Op {
     RegisterNode {
         node: Box<Node>,
         secret_hash: String,
-    },
-    /// Sets a status outright, whatever `disconnect` blocks say. For a silent node, use `MissHeartbeat`.
-    SetNodeStatus {
-        node: NodeId,
-        status: NodeStatus,
     },
     SetEligibility {
         node: NodeId,

@@ -65,7 +65,7 @@ fn a_successor_shuns_the_nodes_that_it_failed_on_while_there_are_others() {
 #[test]
 fn allocations_on_a_down_or_purged_node_are_lost_and_replaced_at_once() {
     let id = node(1).id;
-    for op in [Op::SetNodeStatus { node: id, status: NodeStatus::Down }, Op::PurgeNode(id)] {
+    for op in [Op::MissHeartbeat(id), Op::PurgeNode(id)] {
         let mut cluster = Cluster::running(1, &service(1).retrying(0));
         let old = cluster.live().remove(0);
         cluster.write(op);

@@ -97,7 +97,7 @@ impl Cluster {
     }
 
     fn take_down(&mut self, node: NodeId) {
-        self.write(Op::SetNodeStatus { node, status: NodeStatus::Down });
+        self.write(Op::MissHeartbeat(node));
     }
 
     fn act(&mut self, action: DeploymentAction) {

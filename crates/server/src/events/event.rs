@@ -121,7 +121,7 @@ pub(super) fn kind_of(op: &Op) -> Option<&'static str> {
         Op::UpdateDeployment { action: DeploymentAction::SetHealth { .. }, .. } => "DeploymentAllocHealth",
         Op::UpdateDeployment { .. } => "DeploymentStatusUpdate",
         Op::RegisterNode { .. } => "NodeRegistration",
-        Op::SetNodeStatus { .. } | Op::MissHeartbeat(_) | Op::ExpireAbsence(_) => "NodeStreamEvent",
+        Op::MissHeartbeat(_) | Op::ExpireAbsence(_) => "NodeStreamEvent",
         Op::SetDrain { .. } | Op::AdvanceDrains(_) => NODE_DRAIN,
         Op::SetEligibility { .. } => "NodeEligibility",
         Op::PurgeNode(_) => "NodeDeregistration",

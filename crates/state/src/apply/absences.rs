@@ -23,8 +23,11 @@ impl Write<'_> {
                 alloc.client_description = "alloc is unknown since its node is disconnected".into();
             });
         }
-        let is_awaited = self.state.down_at(id) > now;
-        self.set_node_status(id, if is_awaited { NodeStatus::Disconnected } else { NodeStatus::Down })?;
+        let status = if self.state.down_at(id) > now { NodeStatus::Disconnected } else { NodeStatus::Down };
+        let mut node = Node::clone(&*self.node(id)?);
+        self.change_status(&mut node, status, "Node heartbeat missed");
+        self.put_node(node);
+        self.evaluate_node(id);
         self.expire_absence(id)
     }
 

@@ -90,7 +90,6 @@ impl Write<'_> {
             Op::ReportAllocs { node, reports } => self.report_allocs(node, reports),
             Op::UpdateDeployment { deployment, action } => self.update_deployment(deployment, action),
             Op::RegisterNode { node, secret_hash } => self.register_node(*node, secret_hash),
-            Op::SetNodeStatus { node, status } => self.set_node_status(node, status),
             Op::SetEligibility { node, eligibility } => self.set_eligibility(node, eligibility),
             Op::MissHeartbeat(node) => self.miss_heartbeat(node),
             Op::ExpireAbsence(node) => self.expire_absence(node),

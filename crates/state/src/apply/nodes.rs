@@ -39,18 +39,6 @@ impl Write<'_> {
         Ok(())
     }
 
-    pub(super) fn set_node_status(&mut self, id: NodeId, status: NodeStatus) -> Result<(), Refusal> {
-        let mut node = Node::clone(&*self.node(id)?);
-        if node.status != status {
-            let ready = status == NodeStatus::Ready;
-            let event = if ready { "Node reregistered by heartbeat" } else { "Node heartbeat missed" };
-            self.change_status(&mut node, status, event);
-            self.put_node(node);
-            self.evaluate_node(id);
-        }
-        Ok(())
-    }
-
     pub(super) fn set_eligibility(&mut self, id: NodeId, eligibility: Eligibility) -> Result<(), Refusal> {
         let mut node = Node::clone(&*self.node(id)?);
         if node.drain && eligibility == Eligibility::Eligible {

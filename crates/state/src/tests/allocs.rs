@@ -76,7 +76,7 @@ fn a_node_that_goes_down_has_its_jobs_evaluated_and_returns_only_with_its_secret
     let mut cluster = Cluster::new();
     cluster.launch(job("web", 1));
     cluster.write(Op::SetEligibility { node: NODE, eligibility: Eligibility::Ineligible });
-    let down = cluster.write(Op::SetNodeStatus { node: NODE, status: NodeStatus::Down });
+    let down = cluster.write(Op::MissHeartbeat(NODE));
     assert_eq!(cluster.triggers(&down), [trigger::NODE_UPDATE]);
     assert!(cluster.refusal(register_node("a guess")).contains("another secret"));
     cluster.write(register_node("secret"));

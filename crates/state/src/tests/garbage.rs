@@ -59,7 +59,7 @@ fn running_work_tagged_jobs_and_idle_services_are_kept() {
     for id in ["stopping", "idle", "tagged"] {
         cluster.write(Op::ApplyPlan(cluster.plan(id).into()));
     }
-    cluster.write(Op::SetNodeStatus { node: NODE, status: NodeStatus::Down });
+    cluster.write(Op::MissHeartbeat(NODE));
     cluster.collect(&Retention::default());
     assert_eq!(
         (cluster.state.jobs().len(), cluster.state.allocs().len(), cluster.state.nodes().len()),
@@ -70,7 +70,7 @@ fn running_work_tagged_jobs_and_idle_services_are_kept() {
 #[test]
 fn a_node_goes_once_it_has_been_down_for_long_enough() {
     let mut cluster = Cluster::new();
-    cluster.write(Op::SetNodeStatus { node: NODE, status: NodeStatus::Down });
+    cluster.write(Op::MissHeartbeat(NODE));
     cluster.collect(&AN_HOUR);
     assert_eq!(cluster.state.nodes().len(), 1);
     cluster.now = cluster.now + HOUR;
