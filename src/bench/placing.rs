@@ -60,6 +60,7 @@ pub(super) async fn pack(flags: &Flags) -> Result {
     time("slowest read meanwhile", bystanders.read);
     time("slowest write meanwhile", bystanders.write);
     time("slowest placement of a small job meanwhile", bystanders.placement);
+    figure("last snapshot written meanwhile", server.snapshot(), "MiB");
     let is_steady = |node: &yurta_model::api::NodeStub| node.status == NodeStatus::Ready;
     require(server.client.nodes().await?.iter().all(is_steady), "a node was marked down")?;
     let grown = (server.memory()? - memory) * 1024.0;

@@ -166,6 +166,11 @@ impl Subject {
         blocks(self.folder.path()) as f64 / 2048.0
     }
 
+    /// The size of its last snapshot, in MiB, or 0 if it has written none.
+    pub(super) fn snapshot(&self) -> f64 {
+        blocks(&self.folder.path().join("data/server/snapshot")) as f64 / 2048.0
+    }
+
     /// Ends it as an operator would.
     pub(super) fn stop(&mut self) -> Result {
         kill_process(Pid::from_child(&self.process), Signal::TERM)?;
