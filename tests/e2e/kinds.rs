@@ -89,7 +89,7 @@ fn a_dispatch_reaches_the_task_and_cannot_be_imitated() {
 #[test]
 fn a_newcomer_starts_only_when_its_victim_has_ended() {
     let agent = agent().config("client {\nmemory_total_mb = 100\n}").start();
-    let stubborn = "trap '' TERM; echo $$ > local/pid; exec sleep 600";
+    let stubborn = "trap '' INT; echo $$ > local/pid; exec sleep 600";
     agent.deploy(&with(&service("low", &task("t", stubborn, "kill_timeout = \"1s\"")), "priority = 20"));
     let victim = agent.wait_alloc("low", "running");
     let pid = agent.pid(&victim, "t");
