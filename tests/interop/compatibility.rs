@@ -35,7 +35,7 @@ fn flags(help: &str) -> BTreeSet<&str> {
 fn the_page_has_the_commands_of_the_stock_cli_and_no_flag_of_theirs_is_unknown() {
     let mut helps = BTreeMap::new();
     let listed = walk("", &mut |command| {
-        subcommands(helps.entry(command.to_owned()).or_insert(help("nomad", command)))
+        subcommands(helps.entry(command.to_owned()).or_insert_with(|| help("nomad", command)))
     });
     let page = Table::read("Commands", " ");
     let claimed = with_groups(page.names(&[Status::Supported, Status::Different, Status::Missing]));
@@ -52,6 +52,7 @@ fn the_page_has_the_commands_of_the_stock_cli_and_no_flag_of_theirs_is_unknown()
     }
     assert_eq!(&page.names(&[Status::Added]) & &listed, BTreeSet::new(), "these are not additions");
 
+    assert!(flags(&helps["job run"]).contains("detach"), "no flags were found in the stock help");
     let mut unknown = Vec::new();
     for command in &page.names(&[Status::Supported, Status::Different]) & &listed {
         for flag in flags(&helps[&command]).difference(&flags(&help(YURTA, &command))) {
