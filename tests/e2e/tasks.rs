@@ -159,9 +159,15 @@ fn a_failing_check_restarts_its_task_until_the_attempts_are_spent() {
 #[test]
 fn a_task_may_use_huge_pages_though_the_agent_does_not() {
     let agent = agent().start();
-    let script = "grep THP_enabled /proc/self/status > local/pages";
-    agent.submit(&batch("paged", &task("main", script, "")));
+    agent.submit(&batch("paged", &task("main", "cat /proc/self/status > local/status", "")));
     let alloc = agent.wait_alloc("paged", "complete");
-    let (theirs, own) = (agent.cat(&alloc, "main/local/pages"), std::fs::read_to_string("/proc/self/status"));
-    assert!(own.unwrap().contains(theirs.trim()), "{theirs}");
+    // Linux says nothing before 5.0, and says no for every process if it was built without them.
+    let may_use = |status: &str| {
+        assert!(status.contains("Pid:"), "{status:?} is not the status of a process");
+        status.lines().find_map(|line| line.strip_prefix("THP_enabled:")).map(|flag| flag.trim() == "1")
+    };
+    let status_of = |pid: u32| std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    let usual = may_use(&status_of(std::process::id()));
+    assert_eq!(may_use(&status_of(agent.process_id())), usual.map(|_| false));
+    assert!(may_use(&agent.cat(&alloc, "main/local/status")) >= usual, "the task may not use huge pages");
 }

@@ -164,6 +164,11 @@ impl Agent {
         self.process.is_some()
     }
 
+    /// The ID of its own process.
+    pub fn process_id(&self) -> u32 {
+        self.process.as_ref().expect("the agent is not running").id()
+    }
+
     /// Sends a signal without waiting for the agent to end, as to freeze it.
     pub fn signal(&self, signal: Signal) {
         self.process.as_ref().expect("the agent is not running").signal(signal);
