@@ -290,7 +290,7 @@ impl Agent {
 
     /// Tasks outlive their agent, so they are stopped through it. This never panics: it runs in `drop`.
     fn stop_jobs(&self) {
-        let list = |path| self.api.try_get(path).as_ref().map(items).unwrap_or_default();
+        let list = |path| self.api.try_get(path).and_then(|all| all.as_array().cloned()).unwrap_or_default();
         for job in list("/v1/jobs?namespace=*").iter().filter(|job| job["Status"] == "running") {
             let path = format!("/v1/job/{}?namespace={}", text(&job["ID"]), text(&job["Namespace"]));
             self.api.try_request("DELETE", &path, "");

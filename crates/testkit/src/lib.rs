@@ -52,7 +52,9 @@ pub fn wait_until(what: &str, mut probe: impl FnMut() -> bool) {
 }
 
 /// The items of a JSON list. Null is an empty list.
+#[track_caller]
 pub fn items(list: &serde_json::Value) -> Vec<serde_json::Value> {
+    assert!(list.is_array() || list.is_null(), "{list} is not a list");
     list.as_array().cloned().unwrap_or_default()
 }
 
