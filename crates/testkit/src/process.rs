@@ -5,10 +5,15 @@ use std::io::Write;
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::mpsc;
+use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::wait_for;
+use crate::{PATIENCE, wait_for};
+
+/// One command may do the work of many waits, as `terraform apply` does.
+const COMMAND_PATIENCE: Duration = PATIENCE.saturating_mul(5);
 
 /// What a finished command left.
 #[derive(Debug)]
@@ -27,13 +32,29 @@ impl Output {
     }
 }
 
-/// Runs a command to its end.
+/// Runs a command to its end. One that does not end is killed, and fails the test.
 #[track_caller]
 pub fn run(command: &mut Command, stdin: &str) -> Output {
     let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
     let mut child = spawned.unwrap_or_else(|error| panic!("cannot run {:?}: {error}", command.get_program()));
+    let (pid, mut pipe, input) = (Pid::from_child(&child), child.stdin.take().unwrap(), stdin.to_owned());
     // A command that ends without reading its input is judged by what it prints.
-    let _ = child.stdin.take().unwrap().write_all(stdin.as_bytes());
+    std::thread::spawn(move || pipe.write_all(input.as_bytes()));
+    let (sender, ended) = mpsc::channel();
+    std::thread::spawn(move || sender.send(collect(child)).is_ok());
+    if let Ok(output) = ended.recv_timeout(COMMAND_PATIENCE) {
+        return output;
+    }
+    let _ = kill_process(pid, Signal::KILL);
+    match ended.recv_timeout(PATIENCE) {
+        Ok(Output { stdout, stderr, .. }) => {
+            panic!("{command:?} did not end\nstdout:\n{stdout}\nstderr:\n{stderr}")
+        }
+        Err(_) => panic!("{command:?} did not end, and a process that it started holds its output open"),
+    }
+}
+
+fn collect(child: Child) -> Output {
     let output = child.wait_with_output().unwrap();
     let lossy = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
     Output { code: output.status.code(), stdout: lossy(&output.stdout), stderr: lossy(&output.stderr) }
