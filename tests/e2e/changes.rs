@@ -45,6 +45,11 @@ fn plain(colour: &str, conf: &str) -> String {
     job(colour, conf, "", "")
 }
 
+/// `job` with ample time for its task to crash before it would count as healthy.
+fn slow_to_trust(job: &str) -> String {
+    job.replace(r#"min_healthy_time = "1s""#, r#"min_healthy_time = "10s""#)
+}
+
 /// The allocation of the job's first version, and the processes of `app` and `side`.
 fn launch(agent: &Agent, job: &str) -> (String, u32, u32) {
     agent.deploy(job);
@@ -142,7 +147,7 @@ fn a_restart_that_fails_is_reverted_in_the_same_allocation() {
     let agent = agent().start();
     let job = |colour| job(colour, "one", "", r#"restart { delay = "5m" }"#);
     let (alloc, _, side) = launch(&agent, &job("red"));
-    agent.submit(&job("broken"));
+    agent.submit(&slow_to_trust(&job("broken")));
     wait_rollout(&agent, 1, "failed");
     wait_rollout(&agent, 2, "successful");
     assert_eq!(agent.cat(&alloc, "alloc/story"), "start red one\nstart broken one\nstart red one\n");
@@ -154,7 +159,7 @@ fn a_reload_that_the_task_dies_of_is_reverted() {
     let agent = agent().start();
     let job = |conf| job("red", conf, "", r#"restart { delay = "5m" }"#);
     let (alloc, _, side) = launch(&agent, &job("one"));
-    agent.submit(&job("broken"));
+    agent.submit(&slow_to_trust(&job("broken")));
     wait_rollout(&agent, 1, "failed");
     wait_rollout(&agent, 2, "successful");
     assert_eq!(agent.cat(&alloc, "alloc/story"), "start red one\nreload broken\nstart red one\n");

@@ -1,7 +1,7 @@
 //! Federated regions, and rollouts across them.
 
 use serde_json::{Value, json};
-use yurta_testkit::regions::{ROOT, bootstrap, everywhere, federation, join, member};
+use yurta_testkit::regions::{ROOT, bootstrap, broken_in_east, everywhere, federation, join, member};
 use yurta_testkit::{
     Agent, Authority, Cluster, IDLE, Running, Signal, batch, items, service, task, text, wait_for, wait_until,
 };
@@ -191,7 +191,7 @@ fn a_failure_in_the_second_of_three_regions_spreads_as_on_failure_says() {
     modes.iter().for_each(|(job, mode, _)| west.submit(&everywhere(job, &THREE, mode, IDLE, "")));
     for (job, mode, statuses) in modes {
         regions.iter().for_each(|region| drop(wait_deployment(region, job, 0, "successful")));
-        let broken = everywhere(job, &THREE, mode, "[ $NOMAD_REGION != east ] && exec sleep 600", "");
+        let broken = broken_in_east(job, &THREE, mode);
         let told = west.cli_with(&["job", "run", "-"], &broken).exits(1);
         assert_eq!(told.contains("deployment unblock -region=west"), statuses[0] == "blocked", "{told}");
         for (region, status) in regions.iter().zip(statuses) {

@@ -1,7 +1,7 @@
 //! Regions under Nomad's own CLI, and across a network that drops packets.
 
 use serde_json::json;
-use yurta_testkit::regions::{bootstrap, everywhere, federation, join, member};
+use yurta_testkit::regions::{bootstrap, broken_in_east, everywhere, federation, join, member};
 use yurta_testkit::{Agent, IDLE, Lan, service, task, text, wait_until};
 
 use crate::stock_cli::nomad;
@@ -18,7 +18,7 @@ fn wait_status(region: &Agent, status: &str) {
 #[test]
 fn the_stock_cli_plans_runs_unblocks_and_stops_in_every_region() {
     let [west, east] = federation(TWO, crate::agent);
-    let job = everywhere("web", &TWO, "fail_local", "[ $NOMAD_REGION = west ] && exec sleep 600", "");
+    let job = broken_in_east("web", &TWO, "fail_local");
     let plan = nomad(&east, &["job", "plan", "-"], &job).exits(1);
     assert!(plan.contains("Region: \"west\"") && plan.contains("Region: \"east\""), "{plan}");
     nomad(&east, &["job", "run", "-"], &job).exits(0);

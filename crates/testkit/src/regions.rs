@@ -72,3 +72,10 @@ unlimited = false
 "#
     )
 }
+
+/// As [`everywhere`], with a task that exits at once in `east`. It has longer to do so before it would count as
+/// healthy, though not much longer, since the other regions wait that long.
+pub fn broken_in_east(name: &str, regions: &[&str], on_failure: &str) -> String {
+    everywhere(name, regions, on_failure, "[ $NOMAD_REGION != east ] && exec sleep 600", "")
+        .replace(r#"min_healthy_time = "500ms""#, r#"min_healthy_time = "3s""#)
+}
