@@ -17,6 +17,7 @@ fn the_stock_cli_runs_describes_and_stops_a_job() {
     nomad(&agent, &["job", "plan", "-"], &job).exits(1);
     nomad(&agent, &["job", "run", "-"], &job).exits(0);
     let alloc = agent.wait_alloc("web", "running");
+    agent.wait_file(&alloc, "alloc/logs/main.stdout.0", "hello\n");
     for (command, fact) in [
         (&["job", "status", "web"][..], &alloc[..8]),
         (&["alloc", "status", "-verbose", &alloc], "Started"),
