@@ -5,6 +5,7 @@ use std::io::Write;
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::mpsc;
 use std::time::Duration;
 
@@ -136,9 +137,21 @@ pub fn alive(pid: u32) -> bool {
     stat.rsplit_once(") ").is_some_and(|(_, fields)| !fields.starts_with('Z'))
 }
 
-/// A loopback port that nothing listens on.
+/// A loopback port that nothing listens on, and that no other test of this process has been given.
+///
+/// It lies below the dynamic ports of nodes and the kernel's ephemeral ones, so nothing takes it by chance. Only even
+/// ports are given, since Vault also listens on the one after its own.
 pub fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    const FIRST: u32 = 10_000;
+    const COUNT: u32 = 5_000;
+    static TRIED: AtomicU32 = AtomicU32::new(0);
+    // Processes with neighbouring IDs start far apart.
+    let start = std::process::id() % 50 * (COUNT / 50);
+    (0..COUNT)
+        .map(|_| (start + TRIED.fetch_add(1, Ordering::Relaxed)) % COUNT)
+        .map(|place| u16::try_from(FIRST + 2 * place).unwrap())
+        .find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok())
+        .expect("no port is free")
 }
 
 /// Ends the tasks that run in an agent's folder, and unmounts what is mounted there. An agent that was dead or
