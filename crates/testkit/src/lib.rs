@@ -3,6 +3,7 @@
 //! Everything here panics when it fails, with a message meant for whoever reads the test's output.
 
 mod agent;
+mod api;
 mod authority;
 mod cluster;
 pub mod compatibility;
@@ -17,7 +18,8 @@ mod vault;
 
 use std::time::{Duration, Instant};
 
-pub use agent::{Agent, AgentBuilder, Api};
+pub use agent::{Agent, AgentBuilder};
+pub use api::Api;
 pub use authority::Authority;
 pub use cluster::Cluster;
 pub use consul::Consul;
