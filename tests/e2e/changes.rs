@@ -3,7 +3,7 @@
 use yurta_testkit::{Agent, IDLE, Signal, alive, items, task, text, wait_until};
 
 use crate::agent;
-use crate::tasks::{NAP, events, next_pid};
+use crate::tasks::{NAP, next_pid};
 
 /// It notes each start and each reload, and exits if it reads the word `broken`.
 const APP: &str = r#"read_conf() { [ "$COLOUR" != broken ] && ! grep -q broken local/conf || exit 1; }
@@ -67,7 +67,7 @@ fn wait_rollout(agent: &Agent, version: u64, status: &str) {
 }
 
 fn last_message(agent: &Agent, alloc: &str, kind: &str) -> String {
-    text(&events(agent, alloc, "app", kind).pop().expect("no such event")["DisplayMessage"]).to_owned()
+    text(&agent.events(alloc, "app", kind).pop().expect("no such event")["DisplayMessage"]).to_owned()
 }
 
 #[test]

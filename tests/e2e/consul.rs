@@ -2,9 +2,7 @@
 
 use serde_json::json;
 use yurta_testkit::consul::Reply;
-use yurta_testkit::{
-    Agent, Consul, IDLE, Running, Signal, alive, items, service, task, text, wait_for, wait_until,
-};
+use yurta_testkit::{Consul, IDLE, Running, Signal, alive, items, service, task, text, wait_for, wait_until};
 
 use crate::agent;
 use crate::services::{rollout, wait_check};
@@ -22,13 +20,6 @@ fn offer(name: &str, more: &str) -> String {
 
 fn check(kind: &str, more: &str) -> String {
     format!("check {{\nname = \"up\"\ntype = \"{kind}\"\ninterval = \"1s\"\ntimeout = \"30s\"\n{more}\n}}")
-}
-
-fn wait_event(agent: &Agent, alloc: &str, words: &str) {
-    wait_until(words, || {
-        let events = items(&agent.task_state(alloc, "main")["Events"]);
-        events.iter().any(|event| text(&event["DisplayMessage"]).contains(words))
-    });
 }
 
 #[test]
@@ -127,7 +118,7 @@ fn a_check_holds_a_rollout_and_later_restarts_its_task() {
     assert!(alive(pid));
 
     consul.set_checks("up", "critical");
-    wait_event(&agent, &alloc, "check \"up\" unhealthy");
+    agent.wait_event(&alloc, "main", "check \"up\" unhealthy");
     wait_until("another process", || agent.pid(&alloc, "main") != pid);
     wait_until("a check without the old result", || consul.checks("up").iter().any(|it| it["Output"] == ""));
     assert_eq!(agent.task_state(&alloc, "main")["Restarts"], 1);
@@ -160,7 +151,7 @@ fn an_outage_holds_up_neither_a_start_nor_a_stop() {
     agent.wait_alloc("web", "complete");
     agent.submit(&job(&offer("new", ""), ""));
     let alloc = agent.wait_alloc("web", "running");
-    wait_event(&agent, &alloc, "Waiting for Consul to take service \"new\"");
+    agent.wait_event(&alloc, "main", "Waiting for Consul to take service \"new\"");
     assert_eq!(rollout(&agent)["Status"], "running");
 
     consul.set_down(false);
@@ -177,7 +168,7 @@ fn a_refused_service_says_why_and_holds_up_no_other() {
         .answer(|request| (request.json()["Name"] == "secret").then(|| Reply::new(403, "Permission denied")));
     let agent = agent().config(&consul.config()).start();
     agent.submit(&job(&(offer("secret", "") + &offer("welcome", "")), ""));
-    wait_event(&agent, &agent.wait_alloc("web", "running"), "403: Permission denied");
+    agent.wait_event(&agent.wait_alloc("web", "running"), "main", "403: Permission denied");
     consul.wait_service("welcome");
 }
 
@@ -205,7 +196,7 @@ fn a_restarted_agent_keeps_its_services_and_removes_only_its_own_leftovers() {
     agent.start_again();
     let alloc = agent.wait_alloc("web", "running");
     agent.submit(&job(&offer("front", "tags = [\"b\"]"), &offer("api", "")));
-    wait_event(&agent, &alloc, "Waiting for Consul");
+    agent.wait_event(&alloc, "main", "Waiting for Consul");
     consul.set_down(false);
     wait_until("the new tag", || consul.wait_service("front")["Tags"] == json!(["b"]));
     assert_eq!(agent.wait_alloc("web", "running"), alloc);

@@ -89,9 +89,8 @@ fn the_exit_code_of_a_task_that_ended_meanwhile_is_learned() {
     agent.start_again();
 
     assert_eq!(agent.wait_alloc("once", "failed"), alloc);
-    let events = items(&agent.task_state(&alloc, "main")["Events"]);
-    let codes: Vec<_> =
-        events.iter().filter(|event| event["Type"] == "Terminated").map(|event| &event["ExitCode"]).collect();
+    let ends = agent.events(&alloc, "main", "Terminated");
+    let codes: Vec<_> = ends.iter().map(|event| &event["ExitCode"]).collect();
     assert_eq!(codes, [&json!(42)]);
     assert_eq!(std::fs::read_to_string(runs).unwrap(), "run\n");
 }

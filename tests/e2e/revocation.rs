@@ -10,7 +10,7 @@ use yurta_testkit::{
     Agent, Cluster, Consul, FakeVault, IDLE, Signal, items, service, task, text, wait_for, wait_until,
 };
 
-use crate::vault::{ledger, recording, wait_event};
+use crate::vault::{ledger, recording};
 
 /// The secret of each accessor.
 type Tokens = Arc<Mutex<BTreeMap<String, String>>>;
@@ -79,7 +79,7 @@ fn a_service_token_that_consul_has_lost_is_replaced_and_not_chased() {
 
     tokens.lock().unwrap().retain(|accessor, _| accessor == "root");
     agent.wait_file(&alloc, "main/local/token", "hush2");
-    wait_event(&agent, &alloc, "main", "new Consul token acquired");
+    agent.wait_event(&alloc, "main", "new Consul token acquired");
     assert_eq!(ledger(&agent).len(), 1);
 
     tokens.lock().unwrap().retain(|accessor, _| accessor == "root");

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU16, Ordering};
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
-use yurta_testkit::{Agent, IDLE, Signal, alive, items, service, signal, task, text, wait_for, wait_until};
+use yurta_testkit::{Agent, IDLE, Signal, alive, items, service, signal, task, wait_for, wait_until};
 
 use crate::agent;
 
@@ -73,13 +73,6 @@ pub(crate) fn rollout(agent: &Agent) -> Value {
     agent.api.get("/v1/job/web/deployment")
 }
 
-fn wait_event(agent: &Agent, alloc: &str, task: &str, words: &str) {
-    wait_until(words, || {
-        let events = items(&agent.task_state(alloc, task)["Events"]);
-        events.iter().any(|event| text(&event["DisplayMessage"]).contains(words))
-    });
-}
-
 #[test]
 fn services_are_registered_and_leave_before_the_shutdown_delay() {
     let (agent, web) = (agent().start(), Web::start(200));
@@ -103,7 +96,7 @@ fn services_are_registered_and_leave_before_the_shutdown_delay() {
     wait_until("both to leave", || {
         instances(&agent, "front").len() + instances(&agent, "main-api").len() == 0
     });
-    wait_event(&agent, &alloc, "main", "shutdown_delay");
+    agent.wait_event(&alloc, "main", "shutdown_delay");
     assert!(alive(pid));
     signal(pid, Signal::KILL);
 }
@@ -150,7 +143,7 @@ fn a_failing_group_check_restarts_every_task() {
     let pids = ["main", "side"].map(|name| (name, agent.pid(&alloc, name)));
 
     web.status.store(500, Ordering::SeqCst);
-    wait_event(&agent, &alloc, "main", "healthcheck: check \"up\" unhealthy");
+    agent.wait_event(&alloc, "main", "healthcheck: check \"up\" unhealthy");
     web.status.store(200, Ordering::SeqCst);
     for (name, pid) in pids {
         wait_until("a new process", || !alive(pid) && agent.pid(&alloc, name) != pid);
@@ -208,7 +201,7 @@ fn a_restarted_node_leaves_the_catalog_untouched() {
     wait_check(&server, &alloc, "success");
     // Reports arrive in order, so once this event is in, so is any that would have withdrawn a service.
     server.cli(&["alloc", "signal", "-s", "SIGCONT", &alloc]).exits(0);
-    wait_event(&server, &alloc, "main", "signal");
+    server.wait_event(&alloc, "main", "signal");
     assert_eq!(catalog(), before);
 }
 
@@ -218,13 +211,13 @@ fn an_unknown_port_fails_a_new_allocation_but_only_holds_up_an_edit() {
     let (good, words) = (native("api", ""), "service \"api\" cannot be registered: port \"htp\"");
     let bad = good.replace("http", "htp");
     agent.submit(&service("other", &(bad.clone() + &task("main", IDLE, ""))));
-    wait_event(&agent, &agent.wait_alloc("other", "failed"), "main", words);
+    agent.wait_event(&agent.wait_alloc("other", "failed"), "main", words);
 
     agent.deploy(&web.job(&good, ""));
     let alloc = agent.wait_alloc("web", "running");
     let pid = agent.pid(&alloc, "main");
     agent.submit(&web.job(&(bad + "update {\nhealthy_deadline = \"1s\"\n}"), ""));
-    wait_event(&agent, &alloc, "main", words);
-    wait_event(&agent, &alloc, "main", "healthy_deadline");
+    agent.wait_event(&alloc, "main", words);
+    agent.wait_event(&alloc, "main", "healthy_deadline");
     assert!(alive(pid));
 }

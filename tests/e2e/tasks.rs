@@ -1,6 +1,5 @@
 //! The order in which tasks start and stop, and what operators can do to them.
 
-use serde_json::Value;
 use yurta_testkit::{Agent, IDLE, alive, batch, items, service, task, text, wait_for, wait_until};
 
 use crate::agent;
@@ -17,14 +16,8 @@ fn hook(name: &str, sidecar: bool) -> String {
     format!("lifecycle {{\nhook = \"{name}\"\nsidecar = {sidecar}\n}}")
 }
 
-/// A task's events of one type.
-pub(crate) fn events(agent: &Agent, alloc: &str, task: &str, kind: &str) -> Vec<Value> {
-    let all = items(&agent.task_state(alloc, task)["Events"]);
-    all.into_iter().filter(|event| event["Type"] == kind).collect()
-}
-
 fn time_of(agent: &Agent, alloc: &str, task: &str, kind: &str) -> i64 {
-    events(agent, alloc, task, kind)[0]["Time"].as_i64().expect("an event has a time")
+    agent.events(alloc, task, kind)[0]["Time"].as_i64().expect("an event has a time")
 }
 
 /// Waits for a task to have another process than `old`.
@@ -59,8 +52,8 @@ fn a_failed_prestart_task_keeps_the_main_one_from_starting() {
     let tasks = task("init", "exit 3", &hook("prestart", false)) + &task("main", IDLE, "");
     agent.submit(&batch("unready", &tasks));
     let alloc = agent.wait_alloc("unready", "failed");
-    assert!(events(&agent, &alloc, "main", "Started").is_empty());
-    assert_eq!(events(&agent, &alloc, "main", "Sibling Task Failed").len(), 1);
+    assert!(agent.events(&alloc, "main", "Started").is_empty());
+    assert_eq!(agent.events(&alloc, "main", "Sibling Task Failed").len(), 1);
 }
 
 #[test]
@@ -69,7 +62,7 @@ fn the_end_of_the_leader_stops_the_others_without_failing_them() {
     let leader = task("main", "until [ -s ../shipper/local/pid ]; do sleep 0.05; done", "leader = true");
     agent.submit(&batch("led", &(leader + &task("shipper", IDLE, ""))));
     let alloc = agent.wait_alloc("led", "complete");
-    assert_eq!(events(&agent, &alloc, "shipper", "Leader Task Dead").len(), 1);
+    assert_eq!(agent.events(&alloc, "shipper", "Leader Task Dead").len(), 1);
     assert!(!alive(agent.cat(&alloc, "shipper/local/pid").trim().parse().unwrap()));
 }
 
@@ -101,7 +94,7 @@ fn services_leave_the_catalog_before_the_shutdown_delay_which_an_operator_can_sk
     wait_until("both services", || offered() == 2);
 
     agent.cli(&["job", "stop", "-detach", "slow"]).exits(0);
-    wait_until("the delay", || !events(&agent, &alloc, "main", "Waiting for shutdown delay").is_empty());
+    wait_until("the delay", || !agent.events(&alloc, "main", "Waiting for shutdown delay").is_empty());
     assert_eq!((offered(), alive(pid)), (0, true));
 
     agent.cli(&["job", "stop", "-detach", "-no-shutdown-delay", "slow"]).exits(0);
@@ -151,7 +144,7 @@ fn a_failing_check_restarts_its_task_until_the_attempts_are_spent() {
     let group = "network {\nport \"http\" {}\n}\nreschedule {\nattempts = 0\nunlimited = false\n}\n";
     agent.submit(&service("deaf", &format!("{group}{}", task("main", IDLE, checked))));
     let alloc = agent.wait_alloc("deaf", "failed");
-    let reason = events(&agent, &alloc, "main", "Restart Signaled").remove(0);
+    let reason = agent.events(&alloc, "main", "Restart Signaled").remove(0);
     assert!(text(&reason["DisplayMessage"]).starts_with("healthcheck:"), "{reason}");
     assert_eq!(agent.task_state(&alloc, "main")["Restarts"], 1);
 }

@@ -1,22 +1,13 @@
 //! Tasks' Vault tokens, against a fake.
 
 use serde_json::Value;
-use yurta_testkit::{
-    Agent, FakeVault, IDLE, Signal, batch, free_port, items, service, task, text, wait_until,
-};
+use yurta_testkit::{Agent, FakeVault, IDLE, Signal, batch, free_port, items, service, task, wait_until};
 
 const LONG: u32 = 3600;
 
 pub(crate) fn recording(name: &str, vault: &str) -> String {
     let script = format!("printf %s $VAULT_TOKEN > local/token; {IDLE}");
     task(name, &script, &format!("vault {{\n{vault}\n}}"))
-}
-
-pub(crate) fn wait_event(agent: &Agent, alloc: &str, task: &str, words: &str) {
-    wait_until(&format!("an event with {words:?}"), || {
-        let events = items(&agent.task_state(alloc, task)["Events"]);
-        events.iter().any(|event| text(&event["DisplayMessage"]).contains(words))
-    });
 }
 
 pub(crate) fn ledger(agent: &Agent) -> Vec<Value> {
@@ -79,7 +70,7 @@ fn a_lost_token_is_replaced_by_each_tasks_change_mode() {
             vault.valid().contains(&agent.cat(&alloc, &format!("{task}/local/token")))
         });
     }
-    wait_event(&agent, &alloc, "left", "new Vault token acquired");
+    agent.wait_event(&alloc, "left", "new Vault token acquired");
     assert_eq!(pids(), before);
     wait_until("the old entries to be settled", || ledger(&agent).len() == 3);
 }
@@ -95,7 +86,7 @@ fn an_outage_holds_up_only_the_start_of_a_task_that_needs_vault() {
     agent.submit(&service("new", &recording("main", "")));
     agent.submit(&service("given-up", &recording("main", "")));
     let alloc = agent.wait_alloc("new", "pending");
-    wait_event(&agent, &alloc, "main", "Vault: the task's token is being waited for");
+    agent.wait_event(&alloc, "main", "Vault: the task's token is being waited for");
     agent.deploy(&service("other", &task("main", IDLE, "")));
     for (job, status) in [("old", "running"), ("given-up", "pending")] {
         agent.wait_alloc(job, status);
@@ -114,7 +105,7 @@ fn a_refused_login_fails_the_start_and_says_why() {
     let agent = crate::agent().config(&vault.config()).start();
     agent.submit(&batch("app", &recording("main", "role = \"missing\"")));
     let alloc = agent.wait_alloc("app", "failed");
-    wait_event(&agent, &alloc, "main", "role \"missing\" could not be found");
+    agent.wait_event(&alloc, "main", "role \"missing\" could not be found");
 }
 
 #[test]

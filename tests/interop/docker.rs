@@ -24,12 +24,6 @@ pub(crate) fn containers(alloc: &str) -> Vec<Value> {
     ids.lines().filter_map(describe).flat_map(|list| items(&list)).collect()
 }
 
-fn events(agent: &Agent, alloc: &str, kind: &str) -> Vec<Value> {
-    let mut events = items(&agent.task_state(alloc, "main")["Events"]);
-    events.retain(|event| event["Type"] == kind);
-    events
-}
-
 fn fetch(port: &Value) -> String {
     let page = || Api::new(&format!("http://127.0.0.1:{port}")).try_request("GET", "/image", "");
     wait_for("the container's web server", page).1
@@ -71,7 +65,7 @@ fn an_image_is_pulled_with_the_right_password_only() {
     };
     agent.submit(&job("refused", "a-wrong-guess"));
     let refused = agent.wait_alloc("refused", "failed");
-    let message = text(&events(&agent, &refused, "Driver Failure")[0]["DisplayMessage"]).to_owned();
+    let message = text(&agent.events(&refused, "main", "Driver Failure")[0]["DisplayMessage"]).to_owned();
     assert!(message.contains(&image.0) && !message.contains("a-wrong-guess"), "{message}");
 
     agent.submit(&job("admitted", PASSWORD));
@@ -117,7 +111,7 @@ fn a_container_that_ends_while_its_agent_is_dead_loses_neither_output_nor_exit_c
     agent.start_again();
 
     assert_eq!(agent.wait_alloc("once", "failed"), alloc);
-    assert_eq!(events(&agent, &alloc, "Terminated")[0]["ExitCode"], 42);
+    assert_eq!(agent.events(&alloc, "main", "Terminated")[0]["ExitCode"], 42);
     assert_eq!(agent.cat(&alloc, "alloc/logs/main.stdout.0"), "before\nduring\n");
     wait_until("the container to be removed", || containers(&alloc).is_empty());
 }
@@ -127,7 +121,7 @@ fn running_out_of_memory_is_reported_as_that() {
     let (image, agent) = (Image::new("yurta-test-memory"), docker_agent());
     agent.submit(&batch("greedy", &container(&image, "exec tail /dev/zero", "", "")));
     let alloc = agent.wait_alloc("greedy", "failed");
-    assert_eq!(events(&agent, &alloc, "Terminated")[0]["Details"]["oom_killed"], "true");
+    assert_eq!(agent.events(&alloc, "main", "Terminated")[0]["Details"]["oom_killed"], "true");
 }
 
 #[test]

@@ -61,8 +61,7 @@ fn inside(agent: &Agent, alloc: &str, script: &str) -> String {
 }
 
 fn last_event(agent: &Agent, alloc: &str, kind: &str) -> serde_json::Value {
-    let events = items(&agent.task_state(alloc, "main")["Events"]);
-    events.into_iter().rfind(|event| event["Type"] == kind).expect("such an event")
+    agent.events(alloc, "main", kind).pop().expect("such an event")
 }
 
 /// Every process whose command line or cgroups name the allocation: the supervisor, process 1 and the task's.

@@ -257,6 +257,22 @@ impl Agent {
         self.api.get(&format!("/v1/allocation/{alloc}"))["TaskStates"][task].take()
     }
 
+    /// A task's events of one type, oldest first.
+    pub fn events(&self, alloc: &str, task: &str, kind: &str) -> Vec<Value> {
+        let mut events = items(&self.task_state(alloc, task)["Events"]);
+        events.retain(|event| event["Type"] == kind);
+        events
+    }
+
+    /// Waits for a task to have an event with `words` in its message.
+    #[track_caller]
+    pub fn wait_event(&self, alloc: &str, task: &str, words: &str) {
+        wait_until(&format!("an event with {words:?}"), || {
+            let events = items(&self.task_state(alloc, task)["Events"]);
+            events.iter().any(|event| text(&event["DisplayMessage"]).contains(words))
+        });
+    }
+
     /// A file in an allocation's folder, or nothing if it cannot be read.
     pub fn cat(&self, alloc: &str, path: &str) -> String {
         let (status, body) = self.api.request("GET", &format!("/v1/client/fs/cat/{alloc}?path={path}"), "");
