@@ -9,7 +9,7 @@ const CONFIG: &str = "log_level = \"trace\"\nacl { enabled = true }";
 fn tokens_hold_at_a_node_outlive_a_crash_and_reach_no_log() {
     let mut server = crate::agent().config(CONFIG).server_only().start();
     assert_eq!(server.api.request("GET", "/v1/jobs", "").0, 403);
-    server.api.token = text(&server.api.put("/v1/acl/bootstrap", &json!({}))["SecretID"]).to_owned();
+    server.api.bootstrap();
     let mut node = crate::agent().config(CONFIG).node_of(&server).start();
     node.api.token.clone_from(&server.api.token);
     let script = format!("printf %s $NOMAD_TOKEN > local/token; {IDLE}");

@@ -53,7 +53,7 @@ fn the_page_lists_every_driver_and_a_job_is_warned_of_one_that_is_missing() {
 fn each_route_that_is_missing_names_its_feature() {
     let agent = agent().server_only().config("acl { enabled = true }").start();
     let mut api = agent.api.clone();
-    api.token = text(&api.put("/v1/acl/bootstrap", &json!({}))["SecretID"]).to_owned();
+    api.bootstrap();
     // A route about an allocation first answers that there is no such one.
     for route in
         Table::read("Routes", "").names(&[Status::Missing]).iter().filter(|it| !it.contains("allocation"))

@@ -1,6 +1,5 @@
 //! Work that is under way when the leader changes.
 
-use serde_json::json;
 use yurta_testkit::{
     Agent, Authority, Cluster, FakeVault, IDLE, Signal, batch, items, service, task, text, wait_for,
     wait_until,
@@ -104,7 +103,8 @@ fn certificates_and_tokens_count_through_every_agent() {
         cluster.add_server(server().config(&secured("server")).config("server { bootstrap_expect = 3 }"));
     }
     cluster.add_node(agent().config(&secured("client")), cluster.follower());
-    let root = text(&cluster.nodes[0].api.put("/v1/acl/bootstrap", &json!({}))["SecretID"]).to_owned();
+    cluster.nodes[0].api.bootstrap();
+    let root = cluster.nodes[0].api.token.clone();
     cluster.servers.iter_mut().chain(&mut cluster.nodes).for_each(|agent| agent.api.token = root.clone());
     cluster.nodes[0].deploy(&service("app", &task("main", &format!("echo hello; {IDLE}"), "")));
     let alloc = cluster.nodes[0].wait_alloc("app", "running");

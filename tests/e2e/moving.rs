@@ -17,7 +17,7 @@ fn write(agent: &Agent, name: &str, content: &str) {
 #[test]
 fn drift_names_each_field_and_who_changed_it() {
     let mut agent = agent().server_only().config("acl { enabled = true }").start();
-    agent.api.token = text(&agent.api.put("/v1/acl/bootstrap", &json!({}))["SecretID"]).to_owned();
+    agent.api.bootstrap();
     for name in ["edited", "scaled", "steady", "stopped"] {
         let job = job(name, "meta { run = uuidv4() }");
         write(&agent, &format!("{name}.hcl"), &job);

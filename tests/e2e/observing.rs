@@ -65,7 +65,7 @@ fn metrics_are_pushed_to_statsd_and_datadog() {
 #[test]
 fn changes_to_access_control_are_events_without_secrets_for_managers_alone() {
     let mut agent = agent().server_only().config("acl { enabled = true }").start();
-    agent.api.token = text(&agent.api.put("/v1/acl/bootstrap", &json!({}))["SecretID"]).to_owned();
+    agent.api.bootstrap();
     let api = &agent.api;
     api.put("/v1/acl/policy/look", &json!({"Rules": "node { policy = \"read\" }"}));
     api.put("/v1/acl/role", &json!({"Name": "ops", "Policies": [{"Name": "look"}]}));

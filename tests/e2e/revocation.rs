@@ -172,7 +172,7 @@ fn only_an_operator_forgets_an_entry_and_that_is_audited() {
     vault.answer(|request| request.path.ends_with("/revoke-self").then(|| Reply::new(400, "not today")));
     let mut agent = crate::agent().config(&vault.config()).config("acl { enabled = true }").start();
     let stranger = agent.api.clone();
-    agent.api.token = text(&agent.api.put("/v1/acl/bootstrap", &json!({}))["SecretID"]).to_owned();
+    agent.api.bootstrap();
     agent.deploy(&service("app", &recording("main", "")));
     let id = text(&ledger(&agent)[0]["ID"]).to_owned();
     let forget =

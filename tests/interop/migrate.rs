@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::json;
 use tempfile::TempDir;
-use yurta_testkit::{Api, IDLE, Running, free_port, items, service, task, text, wait_for};
+use yurta_testkit::{Api, IDLE, Running, free_port, items, service, task, wait_for};
 
 use crate::agent;
 
@@ -80,7 +80,7 @@ fn after_a_migration_the_only_drift_is_that_the_jobs_are_stopped() {
     let folder = tempfile::tempdir().unwrap();
     let (_process, nomad) = nomad(&folder);
     let mut yurta = agent().server_only().config("acl { enabled = true }").start();
-    yurta.api.token = text(&yurta.api.put("/v1/acl/bootstrap", &json!({}))["SecretID"]).to_owned();
+    yurta.api.bootstrap();
     fill(&nomad);
     std::fs::create_dir(yurta.dir().join("jobs")).unwrap();
     for number in 0..50 {

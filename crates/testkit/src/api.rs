@@ -1,6 +1,8 @@
 //! Requests to an agent's HTTP API.
 
-use serde_json::Value;
+use serde_json::{Value, json};
+
+use crate::text;
 
 /// A client of an agent's API.
 #[derive(Clone)]
@@ -18,6 +20,13 @@ impl Api {
         let config = ureq::Agent::config_builder().http_status_as_error(false).proxy(None);
         let http = config.timeout_global(Some(crate::PATIENCE)).build().into();
         Self { address: address.to_owned(), token: String::new(), http }
+    }
+
+    /// Bootstraps ACLs, and uses the management token from then on.
+    #[track_caller]
+    pub fn bootstrap(&mut self) {
+        let token = self.put("/v1/acl/bootstrap", &json!({}));
+        self.token = text(&token["SecretID"]).to_owned();
     }
 
     /// The status and body of a reply, or `None` if there was none.

@@ -38,8 +38,7 @@ impl Release {
     /// Restores the release's snapshot on a new server.
     pub fn restored(&self, setup: AgentBuilder) -> Agent {
         let mut agent = setup.server_only().keeping_old_records().config("acl { enabled = true }").start();
-        agent.api.token =
-            crate::text(&agent.api.put("/v1/acl/bootstrap", &serde_json::json!({}))["SecretID"]).into();
+        agent.api.bootstrap();
         agent.cli(&["operator", "snapshot", "restore", self.file("backup.snap").to_str().unwrap()]).exits(0);
         agent.api.token = TOKEN.into();
         agent

@@ -16,7 +16,7 @@ const TOKENS: &str = "/ui/settings/tokens";
 fn cluster() -> Agent {
     let mut agent =
         crate::agent().config("acl { enabled = true }\naudit { enabled = true }").server_only().start();
-    agent.api.token = text(&agent.api.put("/v1/acl/bootstrap", &json!({}))["SecretID"]).to_owned();
+    agent.api.bootstrap();
     agent.submit(&service("web", &task("main", IDLE, "")));
     agent
 }
