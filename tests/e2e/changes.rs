@@ -1,6 +1,6 @@
 //! Edits that reload or restart a task in its allocation, when things go wrong on the way.
 
-use yurta_testkit::{Agent, IDLE, Signal, alive, items, task, text, wait_until};
+use yurta_testkit::{Agent, IDLE, Signal, alive, task, text, wait_until};
 
 use crate::agent;
 use crate::tasks::{NAP, next_pid};
@@ -58,14 +58,6 @@ fn launch(agent: &Agent, job: &str) -> (String, u32, u32) {
     (alloc, app, side)
 }
 
-#[track_caller]
-fn wait_rollout(agent: &Agent, version: u64, status: &str) {
-    wait_until(&format!("the rollout of version {version} to be {status}"), || {
-        let all = items(&agent.api.get("/v1/job/shop/deployments"));
-        all.iter().any(|it| it["JobVersion"] == version && it["Status"] == status)
-    });
-}
-
 fn last_message(agent: &Agent, alloc: &str, kind: &str) -> String {
     text(&agent.events(alloc, "app", kind).pop().expect("no such event")["DisplayMessage"]).to_owned()
 }
@@ -119,7 +111,7 @@ fn an_agent_killed_in_mid_restart_finishes_it_and_spends_no_attempt() {
     wait_until("the old process to end", || !alive(app));
     agent.start_again();
 
-    wait_rollout(&agent, 1, "successful");
+    agent.wait_deployment("shop", 1, "successful");
     assert_eq!(agent.cat(&alloc, "alloc/story"), "start red one\nstart blue one\n");
     assert!(alive(side));
     assert_eq!(last_message(&agent, &alloc, "Restart Signaled"), "Job version 1 changed env.COLOUR");
@@ -138,7 +130,7 @@ fn an_agent_killed_at_any_moment_of_a_restart_starts_the_task_once() {
         app = next_pid(&agent, &alloc, "app", app);
         story += &format!("start {version} one\n");
     }
-    wait_rollout(&agent, 8, "successful");
+    agent.wait_deployment("shop", 8, "successful");
     assert_eq!((agent.cat(&alloc, "alloc/story"), alive(side)), (story, true));
 }
 
@@ -148,8 +140,8 @@ fn a_restart_that_fails_is_reverted_in_the_same_allocation() {
     let job = |colour| job(colour, "one", "", r#"restart { delay = "5m" }"#);
     let (alloc, _, side) = launch(&agent, &job("red"));
     agent.submit(&slow_to_trust(&job("broken")));
-    wait_rollout(&agent, 1, "failed");
-    wait_rollout(&agent, 2, "successful");
+    agent.wait_deployment("shop", 1, "failed");
+    agent.wait_deployment("shop", 2, "successful");
     assert_eq!(agent.cat(&alloc, "alloc/story"), "start red one\nstart broken one\nstart red one\n");
     assert!(alive(side));
 }
@@ -160,8 +152,8 @@ fn a_reload_that_the_task_dies_of_is_reverted() {
     let job = |conf| job("red", conf, "", r#"restart { delay = "5m" }"#);
     let (alloc, _, side) = launch(&agent, &job("one"));
     agent.submit(&slow_to_trust(&job("broken")));
-    wait_rollout(&agent, 1, "failed");
-    wait_rollout(&agent, 2, "successful");
+    agent.wait_deployment("shop", 1, "failed");
+    agent.wait_deployment("shop", 2, "successful");
     assert_eq!(agent.cat(&alloc, "alloc/story"), "start red one\nreload broken\nstart red one\n");
     assert!(alive(side));
 }
@@ -171,8 +163,8 @@ fn a_reload_that_cannot_be_rendered_is_reverted_without_touching_the_process() {
     let agent = agent().start();
     let (alloc, app, _) = launch(&agent, &plain("red", "one"));
     agent.submit(&plain("red", r#"{{ parseInt \"many\" }}"#));
-    wait_rollout(&agent, 1, "failed");
-    wait_rollout(&agent, 2, "successful");
+    agent.wait_deployment("shop", 1, "failed");
+    agent.wait_deployment("shop", 2, "successful");
     assert_eq!((agent.cat(&alloc, "alloc/story").as_str(), alive(app)), ("start red one\n", true));
     assert!(last_message(&agent, &alloc, "Reloading").starts_with("Job version 1 changed template"));
     assert!(last_message(&agent, &alloc, "Reload Failed").contains("local/conf"));

@@ -209,10 +209,7 @@ fn a_minority_refuses_writes_until_peers_json_makes_it_a_cluster() {
 #[test]
 fn only_a_server_s_certificate_lets_a_server_in() {
     let authority = Authority::new(YURTA);
-    let rpc_only = authority
-        .block("server", "global")
-        .replace("http = true\n", "")
-        .replace("verify_https_client = true\n", "");
+    let rpc_only = authority.rpc_block("server", "global");
     let mut cluster = Cluster::of(2, || server().config(&rpc_only));
     let follower = cluster.follower();
     let node = agent().config(&authority.block("client", "global"));

@@ -93,11 +93,7 @@ fn the_next_leader_revokes_what_the_last_could_not() {
 #[test]
 fn certificates_and_tokens_count_through_every_agent() {
     let authority = Authority::new(YURTA);
-    let secured = |role| {
-        let block = authority.block(role, "global");
-        block.replace("http = true\n", "").replace("verify_https_client = true\n", "")
-            + "acl { enabled = true }"
-    };
+    let secured = |role| authority.rpc_block(role, "global") + "acl { enabled = true }";
     let mut cluster = Cluster::default();
     for _ in 0..3 {
         cluster.add_server(server().config(&secured("server")).config("server { bootstrap_expect = 3 }"));

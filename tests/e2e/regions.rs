@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use yurta_testkit::regions::{ROOT, bootstrap, broken_in_east, everywhere, federation, join, member};
 use yurta_testkit::{
-    Agent, Authority, Cluster, IDLE, Running, Signal, batch, items, service, task, text, wait_for, wait_until,
+    Agent, Authority, Cluster, IDLE, Running, Signal, batch, items, service, task, text, wait_until,
 };
 
 use crate::{YURTA, agent};
@@ -13,17 +13,8 @@ const TWO: [&str; 2] = ["west", "east"];
 /// Health is set by the test, so a region runs for as long as the test needs it to.
 const MANUAL: &str = "health_check = \"manual\"";
 
-/// Waits for the deployment of a version to have this status.
-#[track_caller]
-fn wait_deployment(region: &Agent, job: &str, version: u64, status: &str) -> Value {
-    wait_for(&format!("version {version} of {job} to be {status}"), || {
-        let all = items(&region.api.try_get(&format!("/v1/job/{job}/deployments"))?);
-        all.into_iter().find(|it| it["JobVersion"] == version && it["Status"] == status)
-    })
-}
-
 fn declare_healthy(region: &Agent, job: &str) {
-    let (deployment, alloc) = (wait_deployment(region, job, 0, "running"), region.wait_alloc(job, "running"));
+    let (deployment, alloc) = (region.wait_deployment(job, 0, "running"), region.wait_alloc(job, "running"));
     let path = format!("/v1/deployment/allocation-health/{}", text(&deployment["ID"]));
     region.api.put(&path, &json!({"HealthyAllocationIDs": [alloc]}));
 }
@@ -147,7 +138,7 @@ fn a_rollout_outlives_its_token_and_disturbs_only_the_region_that_changed() {
     east.api.token = ROOT.into();
     west.cli(&["acl", "token", "delete", text(&token["AccessorID"])]).exits(0);
     for (region, name) in [(&west, "west\n"), (&east, "east\n")] {
-        wait_deployment(region, "web", 0, "successful");
+        region.wait_deployment("web", 0, "successful");
         region.wait_file(&region.wait_alloc("web", "running"), "main/local/site", name);
     }
     west.cli_with(&["job", "plan", "-detailed-exitcode", "-"], &job).exits(0);
@@ -190,21 +181,21 @@ fn a_failure_in_the_second_of_three_regions_spreads_as_on_failure_says() {
     ];
     modes.iter().for_each(|(job, mode, _)| west.submit(&everywhere(job, &THREE, mode, IDLE, "")));
     for (job, mode, statuses) in modes {
-        regions.iter().for_each(|region| drop(wait_deployment(region, job, 0, "successful")));
+        regions.iter().for_each(|region| drop(region.wait_deployment(job, 0, "successful")));
         let broken = broken_in_east(job, &THREE, mode);
         let told = west.cli_with(&["job", "run", "-"], &broken).exits(1);
         assert_eq!(told.contains("deployment unblock -region=west"), statuses[0] == "blocked", "{told}");
         for (region, status) in regions.iter().zip(statuses) {
-            wait_deployment(region, job, 1, status);
+            region.wait_deployment(job, 1, status);
             let reverted = region.api.get(&format!("/v1/job/{job}"))["Version"] == 2;
             assert_eq!(reverted, status == "failed", "{job}");
         }
     }
     assert_eq!(items(&regions[2].api.get("/v1/job/default/allocations")).len(), 1, "north never started it");
-    let blocked = wait_deployment(&regions[2], "local", 1, "blocked");
+    let blocked = regions[2].wait_deployment("local", 1, "blocked");
     west.cli(&["deployment", "unblock", "-region=north", text(&blocked["ID"])]).exits(0);
-    wait_deployment(&regions[2], "local", 1, "successful");
-    wait_deployment(west, "local", 1, "blocked");
+    regions[2].wait_deployment("local", 1, "successful");
+    west.wait_deployment("local", 1, "blocked");
 }
 
 #[test]
@@ -242,19 +233,19 @@ fn a_rollout_goes_on_when_its_leader_is_killed_and_when_a_region_comes_back() {
     });
 
     west.servers[0].submit(&everywhere("web", &["east", "north"], "", IDLE, MANUAL));
-    wait_deployment(&east, "web", 0, "running");
-    let pending = wait_deployment(&north, "web", 0, "pending");
+    east.wait_deployment("web", 0, "running");
+    let pending = north.wait_deployment("web", 0, "pending");
     north.cli(&["deployment", "pause", text(&pending["ID"])]).exits(1);
     north.cli(&["job", "scale", "web", "app", "2"]).exits(1);
     let leader = west.leader();
     west.servers[leader].end(Signal::KILL);
     north.end(Signal::KILL);
     declare_healthy(&east, "web");
-    wait_deployment(&east, "web", 0, "blocked");
+    east.wait_deployment("web", 0, "blocked");
     north.start_again();
     declare_healthy(&north, "web");
     for region in [&east, &north] {
-        wait_deployment(region, "web", 0, "successful");
+        region.wait_deployment("web", 0, "successful");
     }
 }
 
@@ -262,17 +253,14 @@ fn a_rollout_goes_on_when_its_leader_is_killed_and_when_a_region_comes_back() {
 fn with_tls_a_server_speaks_only_for_the_region_of_its_certificate() {
     let authority = Authority::new(YURTA);
     let start = |region: &str| {
-        let tls = authority
-            .block("server", region)
-            .replace("http = true\n", "")
-            .replace("verify_https_client = true\n", "");
+        let tls = authority.rpc_block("server", region);
         agent().config(&tls).config(&format!("region = \"{region}\"")).start()
     };
     // Without ACLs, regions need not share an authoritative one.
     let (west, east) = (start("west"), start("east"));
     west.cli(&["server", "join", &east.rpc]).exits(0);
     east.deploy(&everywhere("web", &TWO, "", IDLE, ""));
-    wait_deployment(&west, "web", 0, "successful");
+    west.wait_deployment("web", 0, "successful");
 
     let [ca, certificate, key] = authority.files("server", "east");
     let tls =
@@ -310,9 +298,9 @@ fn canaries_are_promoted_and_versions_reverted_in_each_region_by_itself() {
     let release = |name| everywhere("web", &TWO, "", &format!("echo {name}; {IDLE}"), "canary = 1");
     west.deploy(&release("v1"));
     west.submit(&release("v2"));
-    wait_deployment(&west, "web", 1, "running");
+    west.wait_deployment("web", 1, "running");
     assert_eq!(items(&west.api.get("/v1/acl/tokens")).len(), 1, "the rollout's credential is no token");
-    wait_deployment(&east, "web", 1, "pending");
+    east.wait_deployment("web", 1, "pending");
     for (region, name) in [(&west, "-region=west"), (&east, "-region=east")] {
         wait_until("a healthy canary", || {
             region.api.get("/v1/job/web/deployment")["TaskGroups"]["app"]["HealthyAllocs"] == 1
@@ -321,11 +309,11 @@ fn canaries_are_promoted_and_versions_reverted_in_each_region_by_itself() {
         west.cli(&["job", "promote", "-detach", name, "web"]).exits(0);
     }
     for region in [&west, &east] {
-        wait_deployment(region, "web", 1, "successful");
+        region.wait_deployment("web", 1, "successful");
         region.wait_alloc("web", "running");
     }
     west.cli(&["job", "revert", "-detach", "-region=east", "web", "0"]).exits(0);
-    assert_eq!(wait_deployment(&east, "web", 2, "running")["IsMultiregion"], false);
+    assert_eq!(east.wait_deployment("web", 2, "running")["IsMultiregion"], false);
     assert_eq!(west.api.get("/v1/job/web")["Version"], 1);
 }
 

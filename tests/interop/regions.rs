@@ -8,13 +8,6 @@ use crate::stock_cli::nomad;
 
 const TWO: [&str; 2] = ["west", "east"];
 
-#[track_caller]
-fn wait_status(region: &Agent, status: &str) {
-    wait_until(status, || {
-        region.api.try_get("/v1/job/web/deployment").is_some_and(|it| it["Status"] == status)
-    });
-}
-
 #[test]
 fn the_stock_cli_plans_runs_unblocks_and_stops_in_every_region() {
     let [west, east] = federation(TWO, crate::agent);
@@ -22,14 +15,14 @@ fn the_stock_cli_plans_runs_unblocks_and_stops_in_every_region() {
     let plan = nomad(&east, &["job", "plan", "-"], &job).exits(1);
     assert!(plan.contains("Region: \"west\"") && plan.contains("Region: \"east\""), "{plan}");
     nomad(&east, &["job", "run", "-"], &job).exits(0);
-    wait_status(&east, "failed");
+    east.wait_deployment("web", 0, "failed");
     let shown = nomad(&west, &["job", "status", "web"], "").exits(0);
     for (region, status) in [("west ", "blocked"), ("east ", "failed")] {
         assert!(shown.lines().any(|line| line.starts_with(region) && line.contains(status)), "{shown}");
     }
     let blocked = west.api.get("/v1/job/web/deployment");
     nomad(&east, &["deployment", "unblock", "-region=west", text(&blocked["ID"])], "").exits(0);
-    wait_status(&west, "successful");
+    west.wait_deployment("web", 0, "successful");
     nomad(&east, &["job", "stop", "-global", "-detach", "web"], "").exits(0);
     assert_eq!([&west, &east].map(|it| it.api.get("/v1/job/web")["Stop"].take()), [true, true]);
 }
@@ -54,7 +47,7 @@ fn a_region_that_is_cut_off_serves_its_own_jobs_and_the_rollout_goes_on_when_the
 
     lan.cut_between(&[0], &[1]);
     declare_healthy(&west);
-    wait_status(&west, "blocked");
+    west.wait_deployment("web", 0, "blocked");
     west.api.put("/v1/namespace/meanwhile", &json!({}));
     east.deploy(&service("alone", &task("main", IDLE, "")));
     for region in [&west, &east] {
@@ -62,12 +55,12 @@ fn a_region_that_is_cut_off_serves_its_own_jobs_and_the_rollout_goes_on_when_the
             region.cli_with(&["job", "run", "-detach", "-"], &everywhere("late", &TWO, "", IDLE, ""));
         assert!(refused.stderr.contains("No path to region"), "{refused:?}");
     }
-    wait_status(&east, "pending");
+    east.wait_deployment("web", 0, "pending");
 
     lan.heal();
     declare_healthy(&east);
     for region in [&west, &east] {
-        wait_status(region, "successful");
+        region.wait_deployment("web", 0, "successful");
         assert_eq!(region.api.request("GET", "/v1/job/late", "").0, 404);
     }
     wait_until("the namespace to arrive", || east.api.try_get("/v1/namespace/meanwhile").is_some());

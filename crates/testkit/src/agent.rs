@@ -252,6 +252,15 @@ impl Agent {
         self.wait_allocs(job, status, 1).remove(0)
     }
 
+    /// Waits for the deployment of a version of a job to have this status, and gives it.
+    #[track_caller]
+    pub fn wait_deployment(&self, job: &str, version: u64, status: &str) -> Value {
+        wait_for(&format!("the deployment of version {version} of {job} to be {status}"), || {
+            let all = items(&self.api.try_get(&format!("/v1/job/{job}/deployments"))?);
+            all.into_iter().find(|it| it["JobVersion"] == version && it["Status"] == status)
+        })
+    }
+
     /// The state of one task of an allocation.
     pub fn task_state(&self, alloc: &str, task: &str) -> Value {
         self.api.get(&format!("/v1/allocation/{alloc}"))["TaskStates"][task].take()

@@ -49,9 +49,18 @@ impl Authority {
 
     /// A `tls` block with every check turned on.
     pub fn block(&self, role: &str, region: &str) -> String {
+        self.block_with(role, region, "http = true\nverify_https_client = true\n")
+    }
+
+    /// As [`Authority::block`], but HTTP stays plain, so that [`Agent::api`] works.
+    pub fn rpc_block(&self, role: &str, region: &str) -> String {
+        self.block_with(role, region, "")
+    }
+
+    fn block_with(&self, role: &str, region: &str, more: &str) -> String {
         let [ca, certificate, key] = self.files(role, region).map(|path| json!(path));
         format!(
-            "tls {{\nhttp = true\nrpc = true\nverify_https_client = true\nverify_server_hostname = true\n\
+            "tls {{\n{more}rpc = true\nverify_server_hostname = true\n\
              ca_file = {ca}\ncert_file = {certificate}\nkey_file = {key}\n}}\n"
         )
     }
