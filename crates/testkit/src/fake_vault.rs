@@ -1,18 +1,15 @@
 //! The part of Vault that makes and ends tokens. No token expires: a test says when one is lost.
 
 use std::collections::BTreeSet;
-use std::net::{SocketAddr, TcpStream};
-use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
 use serde_json::json;
 
-use crate::consul::front::{Front, Reply, Request};
+use crate::front::{Front, Reply, Request};
 
 /// A Vault on loopback. Declare it before the agents that use it, so that it outlives them.
 pub struct FakeVault {
-    address: SocketAddr,
-    front: Arc<Front>,
+    front: Front,
     tokens: Arc<Mutex<Tokens>>,
 }
 
@@ -56,30 +53,30 @@ impl Tokens {
 impl FakeVault {
     /// Its tokens are `hvs.hush1` and so on, and are said to last `ttl` seconds. It has any role but `missing`.
     pub fn start(ttl: u32) -> Self {
-        let (front, tokens) = (Arc::new(Front::default()), Arc::<Mutex<Tokens>>::default());
-        let vault = Self { address: front.listen(), front, tokens: tokens.clone() };
+        let tokens = Arc::<Mutex<Tokens>>::default();
+        let vault = Self { front: Front::start(), tokens: tokens.clone() };
         vault.answer(move |request| Some(tokens.lock().unwrap().answer(request, ttl)));
         vault
     }
 
     /// The agent configuration that uses it.
     pub fn config(&self) -> String {
-        crate::vault::config(&format!("http://{}", self.address))
+        crate::vault::config(&format!("http://{}", self.front.address))
     }
 
     /// Has `answer` asked before all earlier ones.
     pub fn answer(&self, answer: impl Fn(&Request) -> Option<Reply> + Send + Sync + 'static) {
-        self.front.answers.lock().unwrap().push(Arc::new(answer));
+        self.front.add(answer);
     }
 
     /// While it is down, agents get no answer.
     pub fn set_down(&self, is_down: bool) {
-        self.front.is_down.store(is_down, Ordering::SeqCst);
+        self.front.set_down(is_down);
     }
 
     /// The requests that it has had for a path that ends in `end`.
     pub fn seen(&self, end: &str) -> Vec<Request> {
-        self.front.seen.lock().unwrap().iter().filter(|it| it.path.ends_with(end)).cloned().collect()
+        self.front.seen().into_iter().filter(|it| it.path.ends_with(end)).collect()
     }
 
     /// The tokens that work.
@@ -90,13 +87,5 @@ impl FakeVault {
     /// Forgets every token, as after a restore.
     pub fn lose_tokens(&self) {
         self.tokens.lock().unwrap().valid.clear();
-    }
-}
-
-impl Drop for FakeVault {
-    fn drop(&mut self) {
-        // The listener's thread ends when it wakes and finds the front gone.
-        self.front = Arc::default();
-        let _ = TcpStream::connect(self.address);
     }
 }

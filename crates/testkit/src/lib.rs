@@ -9,6 +9,7 @@ mod cluster;
 pub mod compatibility;
 pub mod consul;
 mod fake_vault;
+mod front;
 mod jobs;
 mod lan;
 mod process;

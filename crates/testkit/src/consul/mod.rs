@@ -1,21 +1,19 @@
 //! A Consul for an agent to talk to: a real one or a fake, behind a front that a test can watch and break.
 
 mod fake;
-pub(crate) mod front;
 mod real;
 
-use std::net::{SocketAddr, TcpStream};
+use std::net::SocketAddr;
 use std::path::Path;
 use std::process::Command;
-use std::sync::atomic::Ordering;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use serde_json::{Value, json};
 
+use crate::front::Front;
+pub use crate::front::{Reply, Request};
 use crate::{text, wait_for};
 use fake::Fake;
-use front::Front;
-pub use front::{Reply, Request};
 use real::Real;
 
 /// Keeps an agent from any Consul that the machine may have, by pointing it at a socket in `folder` that is not there.
@@ -30,13 +28,9 @@ pub fn keep_away(agent: &mut Command, folder: &Path) {
 pub struct Consul {
     /// Where agents reach it.
     pub address: SocketAddr,
-    front: Arc<Front>,
-    back: Back,
-}
-
-enum Back {
-    Fake(Arc<Mutex<Fake>>),
-    Real(Real),
+    front: Front,
+    /// `None` for a fake.
+    real: Option<Real>,
 }
 
 impl Consul {
@@ -45,8 +39,8 @@ impl Consul {
 
     /// One that knows services and their checks, and says 404 to whatever [`Consul::answer`] does not add.
     pub fn fake() -> Self {
-        let fake = Arc::new(Mutex::new(Fake::default()));
-        let consul = Self::before(Back::Fake(fake.clone()));
+        let fake = Mutex::new(Fake::default());
+        let consul = Self::before(None);
         consul.answer(move |request| Some(fake.lock().unwrap().answer(request)));
         consul
     }
@@ -60,14 +54,14 @@ impl Consul {
     pub fn real_with(config: &Value) -> Self {
         let real = Real::start(config);
         let port = real.port();
-        let consul = Self::before(Back::Real(real));
+        let consul = Self::before(Some(real));
         consul.answer(move |request| real::relay(port, request));
         consul
     }
 
-    fn before(back: Back) -> Self {
-        let front = Arc::new(Front::default());
-        Self { address: front.listen(), front, back }
+    fn before(real: Option<Real>) -> Self {
+        let front = Front::start();
+        Self { address: front.address, front, real }
     }
 
     /// The configuration of an agent that uses it for its jobs, and does not advertise itself.
@@ -81,25 +75,22 @@ impl Consul {
 
     /// Has `answer` asked before all earlier ones. It may block: each request has its own thread.
     pub fn answer(&self, answer: impl Fn(&Request) -> Option<Reply> + Send + Sync + 'static) {
-        self.front.answers.lock().unwrap().push(Arc::new(answer));
+        self.front.add(answer);
     }
 
     /// While it is down, agents get no answer. [`Consul::call`] still works.
     pub fn set_down(&self, is_down: bool) {
-        self.front.is_down.store(is_down, Ordering::SeqCst);
+        self.front.set_down(is_down);
     }
 
-    /// Starts it again, without anything that it was told.
+    /// Starts a real one again, without anything that it was told.
     pub fn restart(&mut self) {
-        match &mut self.back {
-            Back::Fake(fake) => *fake.lock().unwrap() = Fake::default(),
-            Back::Real(real) => real.restart(),
-        }
+        self.real.as_mut().expect("only a real Consul restarts").restart();
     }
 
     /// The requests that agents have made.
     pub fn seen(&self) -> Vec<Request> {
-        self.front.seen.lock().unwrap().clone()
+        self.front.seen()
     }
 
     /// The answer to a request of the test's own, which is not recorded.
@@ -152,14 +143,5 @@ impl Consul {
             .filter(|it| it[key] == name)
             .cloned()
             .collect()
-    }
-}
-
-impl Drop for Consul {
-    fn drop(&mut self) {
-        self.set_down(true);
-        // The listener's thread ends when it wakes and finds the front gone.
-        self.front = Arc::default();
-        let _ = TcpStream::connect(self.address);
     }
 }

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 
-/// A request that reached Consul.
+/// A request that reached a Consul or a Vault.
 #[derive(Clone, Debug, Default)]
 pub struct Request {
     pub method: String,
@@ -22,7 +22,7 @@ pub struct Request {
 }
 
 impl Request {
-    pub(super) fn new(method: &str, target: &str, token: &str, body: String) -> Self {
+    pub(crate) fn new(method: &str, target: &str, token: &str, body: String) -> Self {
         let (path, query) = target.split_once('?').unwrap_or((target, ""));
         Self { method: method.into(), path: path.into(), query: query.into(), token: token.into(), body }
     }
@@ -39,7 +39,7 @@ impl Request {
     }
 }
 
-/// An answer of Consul's.
+/// The answer to a [`Request`].
 #[derive(Clone, Debug)]
 pub struct Reply {
     pub status: u16,
@@ -60,31 +60,65 @@ impl Reply {
     }
 }
 
-pub(crate) type Answer = Arc<dyn Fn(&Request) -> Option<Reply> + Send + Sync>;
+type Answer = Arc<dyn Fn(&Request) -> Option<Reply> + Send + Sync>;
 
-#[derive(Default)]
+/// The server. It serves until it is dropped.
 pub(crate) struct Front {
-    /// The last is asked first. If none answers, the connection is dropped.
-    pub(crate) answers: Mutex<Vec<Answer>>,
-    pub(crate) seen: Mutex<Vec<Request>>,
-    pub(crate) is_down: AtomicBool,
+    pub(crate) address: SocketAddr,
+    shared: Arc<Shared>,
 }
 
 impl Front {
-    /// Serves until it is dropped and one more connection comes.
-    pub(crate) fn listen(self: &Arc<Self>) -> SocketAddr {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let (address, front) = (listener.local_addr().unwrap(), Arc::downgrade(self));
+    pub(crate) fn start() -> Self {
+        let (listener, shared) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Shared>::default());
+        let (address, weak) = (listener.local_addr().unwrap(), Arc::downgrade(&shared));
         std::thread::spawn(move || {
             for stream in listener.incoming().flatten() {
-                let Some(front) = front.upgrade() else { return };
-                std::thread::spawn(move || front.serve(&stream));
+                let Some(shared) = weak.upgrade() else { return };
+                std::thread::spawn(move || shared.serve(&stream));
             }
         });
-        address
+        Self { address, shared }
     }
 
-    pub(super) fn answer(&self, request: &Request) -> Option<Reply> {
+    /// Has `answer` asked before all earlier ones.
+    pub(crate) fn add(&self, answer: impl Fn(&Request) -> Option<Reply> + Send + Sync + 'static) {
+        self.shared.answers.lock().unwrap().push(Arc::new(answer));
+    }
+
+    /// Answers without recording the request, even while it is down.
+    pub(crate) fn answer(&self, request: &Request) -> Option<Reply> {
+        self.shared.answer(request)
+    }
+
+    pub(crate) fn set_down(&self, is_down: bool) {
+        self.shared.is_down.store(is_down, Ordering::SeqCst);
+    }
+
+    pub(crate) fn seen(&self) -> Vec<Request> {
+        self.shared.seen.lock().unwrap().clone()
+    }
+}
+
+impl Drop for Front {
+    fn drop(&mut self) {
+        self.set_down(true);
+        // The listener's thread ends when it wakes and finds what it shared gone.
+        self.shared = Arc::default();
+        let _ = TcpStream::connect(self.address);
+    }
+}
+
+#[derive(Default)]
+struct Shared {
+    /// The last is asked first. If none answers, the connection is dropped.
+    answers: Mutex<Vec<Answer>>,
+    seen: Mutex<Vec<Request>>,
+    is_down: AtomicBool,
+}
+
+impl Shared {
+    fn answer(&self, request: &Request) -> Option<Reply> {
         let answers = self.answers.lock().unwrap().clone();
         answers.iter().rev().find_map(|answer| answer(request))
     }
