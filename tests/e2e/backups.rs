@@ -7,8 +7,7 @@ use yurta_testkit::{
 };
 
 use crate::agent;
-use crate::cluster::{put, server, wait_copy};
-use crate::vault::{ledger, recording};
+use crate::support::{ledger, put, recording, server, wait_copy};
 
 #[test]
 fn a_restore_takes_every_server_and_node_back() {

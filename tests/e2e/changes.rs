@@ -3,7 +3,7 @@
 use yurta_testkit::{Agent, IDLE, Signal, alive, task, text, wait_until};
 
 use crate::agent;
-use crate::tasks::{NAP, next_pid};
+use crate::support::{NAP, next_pid};
 
 /// It notes each start and each reload, and exits if it reads the word `broken`.
 const APP: &str = r#"read_conf() { [ "$COLOUR" != broken ] && ! grep -q broken local/conf || exit 1; }

@@ -3,31 +3,10 @@
 use std::path::Path;
 
 use serde_json::json;
-use yurta_testkit::{
-    Agent, AgentBuilder, Authority, Cluster, IDLE, Signal, alive, items, service, task, text, wait_until,
-};
+use yurta_testkit::{Agent, Authority, Cluster, IDLE, Signal, alive, items, service, task, text, wait_until};
 
+use crate::support::{put, server, wait_copy};
 use crate::{YURTA, agent};
-
-pub(crate) fn server() -> AgentBuilder {
-    agent().server_only()
-}
-
-/// A write that a change of leader interrupts may fail, and is safe to repeat.
-pub(crate) fn put(agent: &Agent, path: &str, value: &str) {
-    let body = json!({"Items": {"value": value}}).to_string();
-    wait_until("a write", || agent.api.request("PUT", &format!("/v1/var/{path}"), &body).0 == 200);
-}
-
-/// Waits for a server's own copy of a variable, which it needs the key for.
-pub(crate) fn wait_copy(agent: &Agent, path: &str, value: &str) {
-    wait_until(&format!("a copy of {path}"), || {
-        agent
-            .api
-            .try_get(&format!("/v1/var/{path}?stale"))
-            .is_some_and(|found| found["Items"]["value"] == value)
-    });
-}
 
 fn status_of(asked: &Agent, name: &str) -> Option<String> {
     let members = items(&asked.api.get("/v1/agent/members")["Members"]);

@@ -5,7 +5,7 @@ use yurta_testkit::consul::Reply;
 use yurta_testkit::{Consul, IDLE, Running, Signal, alive, items, service, task, text, wait_for, wait_until};
 
 use crate::agent;
-use crate::services::{rollout, wait_check};
+use crate::support::{rollout, wait_check};
 
 fn job(in_group: &str, in_task: &str) -> String {
     service(

@@ -5,8 +5,7 @@ use yurta_testkit::{
     wait_until,
 };
 
-use crate::cluster::{put, server};
-use crate::vault::{ledger, recording};
+use crate::support::{ledger, put, recording, server};
 use crate::{YURTA, agent};
 
 /// Kills the leader, and gives another server once there is a new one.

@@ -29,6 +29,7 @@ mod revocation;
 mod services;
 mod simulate;
 mod stored;
+mod support;
 mod tasks;
 mod templates;
 mod tls;

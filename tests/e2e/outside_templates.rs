@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use yurta_testkit::consul::Reply;
 use yurta_testkit::{Agent, Consul, IDLE, Signal, alive, batch, service, task, wait_until};
 
-use crate::templates::{eager, story, template};
+use crate::support::{eager, story, template};
 
 const EAGER_RETRIES: &str = "client {\ntemplate {\nconsul_retry {\nmax_backoff = \"100ms\"\n}\n\
     vault_retry {\nmax_backoff = \"100ms\"\n}\n}\n}";

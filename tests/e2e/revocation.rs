@@ -10,7 +10,7 @@ use yurta_testkit::{
     Agent, Cluster, Consul, FakeVault, IDLE, Signal, items, service, task, text, wait_for, wait_until,
 };
 
-use crate::vault::{ledger, recording};
+use crate::support::{ledger, recording};
 
 /// The secret of each accessor.
 type Tokens = Arc<Mutex<BTreeMap<String, String>>>;

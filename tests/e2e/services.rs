@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use yurta_testkit::{Agent, IDLE, Signal, alive, items, service, signal, task, wait_for, wait_until};
 
 use crate::agent;
+use crate::support::{rollout, wait_check};
 
 /// Answers every request with `status`, and keeps the latest.
 struct Web {
@@ -60,17 +61,6 @@ fn instances(agent: &Agent, name: &str) -> Vec<Value> {
 
 fn wait_tags(agent: &Agent, name: &str, tags: &[&str]) -> Value {
     wait_for("the tags", || instances(agent, name).into_iter().find(|it| it["Tags"] == json!(tags)))
-}
-
-pub(crate) fn wait_check(agent: &Agent, alloc: &str, status: &str) -> Value {
-    wait_for(status, || {
-        let checks = agent.api.try_get(&format!("/v1/client/allocation/{alloc}/checks"))?;
-        checks.as_object()?.values().find(|check| check["Status"] == status).cloned()
-    })
-}
-
-pub(crate) fn rollout(agent: &Agent) -> Value {
-    agent.api.get("/v1/job/web/deployment")
 }
 
 #[test]

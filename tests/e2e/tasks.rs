@@ -1,11 +1,10 @@
 //! The order in which tasks start and stop, and what operators can do to them.
 
-use yurta_testkit::{Agent, IDLE, alive, batch, items, service, task, text, wait_for, wait_until};
+use yurta_testkit::{Agent, IDLE, alive, batch, items, service, task, text, wait_until};
 
 use crate::agent;
+use crate::support::{NAP, next_pid};
 
-/// Waits in a way that lets the shell run its traps.
-pub(crate) const NAP: &str = "echo $$ > local/pid; while :; do sleep 0.05; done";
 const SECOND: i64 = 1_000_000_000;
 
 fn note(word: &str) -> String {
@@ -18,11 +17,6 @@ fn hook(name: &str, sidecar: bool) -> String {
 
 fn time_of(agent: &Agent, alloc: &str, task: &str, kind: &str) -> i64 {
     agent.events(alloc, task, kind)[0]["Time"].as_i64().expect("an event has a time")
-}
-
-/// Waits for a task to have another process than `old`.
-pub(crate) fn next_pid(agent: &Agent, alloc: &str, task: &str, old: u32) -> u32 {
-    wait_for("a new process", || Some(agent.pid(alloc, task)).filter(|pid| *pid != old))
 }
 
 #[test]

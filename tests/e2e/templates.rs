@@ -1,34 +1,17 @@
 //! Templates in running tasks.
 
 use serde_json::json;
-use yurta_testkit::{Agent, IDLE, Signal, batch, items, service, task, text, wait_until};
+use yurta_testkit::{Agent, IDLE, Signal, batch, service, task, wait_until};
+
+use crate::support::{eager, story, template};
 
 /// Records each `SIGHUP` with the file's contents.
 const RELOADING: &str =
     "trap 'cat local/out >> local/seen' HUP; echo $$ > local/pid; while :; do sleep 0.05; done";
 const VALUE: &str = r#"{{ with nomadVar "nomad/jobs/app" }}{{ .value }}{{ end }}"#;
 
-pub(crate) fn eager() -> yurta_testkit::AgentBuilder {
-    crate::agent().config("client {\ntemplate {\nwait {\nmin = \"0s\"\nmax = \"0s\"\n}\n}\n}")
-}
-
-pub(crate) fn template(data: &str, destination: &str, more: &str) -> String {
-    format!(
-        "template {{\ndata = {}\ndestination = \"{destination}\"\nsplay = \"0s\"\n{more}\n}}\n",
-        json!(data)
-    )
-}
-
 fn set(agent: &Agent, value: &str) {
     agent.api.put("/v1/var/nomad/jobs/app", &json!({"Items": {"value": value}}));
-}
-
-pub(crate) fn story(agent: &Agent, alloc: &str) -> String {
-    let events = items(&agent.task_state(alloc, "main")["Events"]);
-    events
-        .iter()
-        .map(|event| format!("{}: {}\n", text(&event["Type"]), text(&event["DisplayMessage"])))
-        .collect()
 }
 
 fn launch(agent: &Agent, script: &str, templates: &str) -> (String, u32) {

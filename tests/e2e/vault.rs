@@ -1,18 +1,10 @@
 //! Tasks' Vault tokens, against a fake.
 
-use serde_json::Value;
-use yurta_testkit::{Agent, FakeVault, IDLE, Signal, batch, free_port, items, service, task, wait_until};
+use yurta_testkit::{FakeVault, IDLE, Signal, batch, free_port, service, task, wait_until};
+
+use crate::support::{ledger, recording};
 
 const LONG: u32 = 3600;
-
-pub(crate) fn recording(name: &str, vault: &str) -> String {
-    let script = format!("printf %s $VAULT_TOKEN > local/token; {IDLE}");
-    task(name, &script, &format!("vault {{\n{vault}\n}}"))
-}
-
-pub(crate) fn ledger(agent: &Agent) -> Vec<Value> {
-    items(&agent.api.get("/v1/yurta/revocations?all=true"))
-}
 
 #[test]
 fn a_token_is_recorded_kept_across_a_crash_and_revoked_at_the_end() {
