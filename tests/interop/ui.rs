@@ -130,7 +130,8 @@ fn the_log_of_a_task_that_has_ended_stays_as_it_is() {
         dispatchEvent(new Event('redrawn'));
         return new Promise(resolve => setTimeout(() => resolve(fetches)));";
     assert_eq!(browser.run(fetches_after_redraw), 0);
-    let restarted = format!("document.getElementById('log').dataset.started = 'later';{fetches_after_redraw}");
+    let restarted =
+        format!("document.getElementById('log').dataset.started = 'later';{fetches_after_redraw}");
     assert_eq!(browser.run(&restarted), 1);
 }
 
