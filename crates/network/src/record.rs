@@ -78,3 +78,13 @@ impl Record {
         unless_missing(fs::remove_file(&path)).map(drop).map_err(Error::at("remove", &path))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_releases_have_stored_is_read_whole() {
+        yurta_testkit::samples::read_as_json::<Record>("network");
+    }
+}

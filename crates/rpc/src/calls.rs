@@ -98,3 +98,32 @@ pub struct LogQuery {
     /// Whether a line names the file and line that wrote it.
     pub located: bool,
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{DataAnswer, DiskFrame, FromNode, ServiceToken, SignedIdentity, ToNode};
+    use yurta_model::{
+        AllocStats, CheckResult, ExecInput, ExecOutput, FileInfo, HostStats, StreamFrame, api::NodeMeta,
+    };
+
+    #[test]
+    fn what_releases_send_is_read_whole() {
+        yurta_testkit::samples::read_as_message_pack::<ServerCall>("server-call");
+        yurta_testkit::samples::read_as_message_pack::<NodeCall>("node-call");
+        yurta_testkit::samples::read_as_message_pack::<FromNode>("from-node");
+        yurta_testkit::samples::read_as_message_pack::<ToNode>("to-node");
+        yurta_testkit::samples::read_as_message_pack::<ExecInput>("exec-input");
+        yurta_testkit::samples::read_as_message_pack::<Reply<AllocStats>>("reply-alloc-stats");
+        yurta_testkit::samples::read_as_message_pack::<Reply<Vec<CheckResult>>>("reply-checks");
+        yurta_testkit::samples::read_as_message_pack::<Reply<DataAnswer>>("reply-data");
+        yurta_testkit::samples::read_as_message_pack::<Reply<DiskFrame>>("reply-disk");
+        yurta_testkit::samples::read_as_message_pack::<Reply<ExecOutput>>("reply-exec");
+        yurta_testkit::samples::read_as_message_pack::<Reply<FileInfo>>("reply-file");
+        yurta_testkit::samples::read_as_message_pack::<Reply<HostStats>>("reply-host-stats");
+        yurta_testkit::samples::read_as_message_pack::<Reply<SignedIdentity>>("reply-identity");
+        yurta_testkit::samples::read_as_message_pack::<Reply<NodeMeta>>("reply-meta");
+        yurta_testkit::samples::read_as_message_pack::<Reply<Option<ServiceToken>>>("reply-service-token");
+        yurta_testkit::samples::read_as_message_pack::<Reply<StreamFrame>>("reply-stream");
+    }
+}

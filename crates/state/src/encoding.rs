@@ -45,3 +45,14 @@ fn write(value: &impl Serialize, sink: &mut dyn Write) -> std::io::Result<()> {
     })?;
     buffered.into_inner().map(drop).map_err(|error| error.into_error())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_releases_have_stored_is_read_whole() {
+        yurta_testkit::samples::read_as_message_pack::<Tables>("state");
+        yurta_testkit::samples::read_as_message_pack::<Command>("command");
+    }
+}

@@ -15,6 +15,7 @@ mod lan;
 mod process;
 pub mod regions;
 mod releases;
+pub mod samples;
 mod vault;
 
 use std::time::{Duration, Instant};

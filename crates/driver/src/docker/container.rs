@@ -296,4 +296,9 @@ mod tests {
         assert_eq!(["3", "quit", "SIGQUIT"].map(|written| signal_name(written).unwrap()), ["SIGQUIT"; 3]);
         assert_eq!(signal_name(""), None);
     }
+
+    #[test]
+    fn what_releases_have_stored_is_read_whole() {
+        yurta_testkit::samples::read_as_json::<Record>("docker-container");
+    }
 }

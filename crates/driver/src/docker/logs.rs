@@ -316,4 +316,9 @@ mod tests {
             }
         }
     }
+
+    #[test]
+    fn what_releases_have_stored_is_read_whole() {
+        yurta_testkit::samples::read_as_json::<Checkpoint>("docker-logs");
+    }
 }

@@ -103,3 +103,16 @@ pub(super) fn line(message: &impl Serialize) -> std::io::Result<Vec<u8>> {
     line.push(b'\n');
     Ok(line)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_releases_send_and_store_is_read_whole() {
+        yurta_testkit::samples::read_as_json::<Request>("supervisor-request");
+        yurta_testkit::samples::read_as_json::<Reply>("supervisor-reply");
+        yurta_testkit::samples::read_as_json::<Run>("run");
+        yurta_testkit::samples::read_as_json::<Exit>("exit");
+    }
+}

@@ -133,3 +133,13 @@ pub(super) fn load(folder: &Path) -> io::Result<(Record, Saved)> {
     };
     Ok((record, saved))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_releases_have_stored_is_read_whole() {
+        yurta_testkit::samples::read_as_json::<Stored>("allocation");
+    }
+}

@@ -92,3 +92,13 @@ impl VaultFingerprint {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_releases_have_stored_is_read_whole() {
+        yurta_testkit::samples::read_as_json::<BTreeMap<String, Health>>("vault-health");
+    }
+}

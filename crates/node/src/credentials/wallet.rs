@@ -98,3 +98,13 @@ pub(super) async fn change(alloc: &Arc<Alloc>, edit: impl FnOnce(&mut Wallet)) {
         _ => {}
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_releases_have_stored_is_read_whole() {
+        yurta_testkit::samples::read_as_json::<Wallet>("wallet");
+    }
+}

@@ -50,4 +50,9 @@ mod tests {
         }
         assert!(Token::new(String::new(), Duration::ZERO, at(0), 0.0).is_fresh(at(1 << 30)));
     }
+
+    #[test]
+    fn what_releases_have_stored_is_read_whole() {
+        yurta_testkit::samples::read_as_json::<std::collections::BTreeMap<String, Token>>("identities");
+    }
 }

@@ -63,3 +63,13 @@ impl Memory {
         hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &self.seed), bytes)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_releases_have_stored_is_read_whole() {
+        yurta_testkit::samples::read_as_json::<Memory>("templates");
+    }
+}

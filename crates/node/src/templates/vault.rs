@@ -233,3 +233,13 @@ fn shelved(files: &Files) -> BTreeMap<String, Held> {
     all.retain(|_, held| held.term.expiry.unwrap_or(held.term.replace_at) > Timestamp::now());
     all
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_releases_have_stored_is_read_whole() {
+        yurta_testkit::samples::read_as_json::<BTreeMap<String, Held>>("vault-shelf");
+    }
+}

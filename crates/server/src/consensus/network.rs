@@ -202,3 +202,20 @@ impl RaftNetworkV2<Types> for Remote {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::consensus::Entry;
+
+    #[test]
+    fn what_releases_send_is_read_whole() {
+        yurta_testkit::samples::read_as_message_pack::<Entry>("raft-entry");
+        yurta_testkit::samples::read_as_message_pack::<Reply<Appended>>("reply-append");
+        yurta_testkit::samples::read_as_message_pack::<Reply<VoteResponse<Types>>>("reply-vote");
+        yurta_testkit::samples::read_as_message_pack::<Reply<SnapshotResponse<Types>>>("reply-snapshot");
+        yurta_testkit::samples::read_as_message_pack::<Reply<TransferLeaderResponse<Types>>>(
+            "reply-take-over",
+        );
+    }
+}

@@ -77,3 +77,14 @@ impl Peers {
         self.links.open(&address, &region, lane, &PeerCall::Within { cluster, to, call: call.into() }).await
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_releases_send_is_read_whole() {
+        yurta_testkit::samples::read_as_message_pack::<PeerCall>("peer-call");
+        yurta_testkit::samples::read_as_message_pack::<yurta_rpc::Reply<Gossip>>("reply-gossip");
+    }
+}

@@ -120,3 +120,15 @@ async fn copy(server: &Server) -> Reply<Infallible> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_releases_send_is_read_whole() {
+        yurta_testkit::samples::read_as_message_pack::<super::super::RegionCall>("region-call");
+        yurta_testkit::samples::read_as_message_pack::<Reply<Update>>("reply-replication");
+        yurta_testkit::samples::read_as_message_pack::<Reply<yurta_state::Report>>("reply-report");
+    }
+}
