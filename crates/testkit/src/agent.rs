@@ -314,6 +314,11 @@ impl Agent {
         for _ in (0..300).take_while(|_| list("/v1/allocations?namespace=*").iter().any(busy)) {
             std::thread::sleep(std::time::Duration::from_millis(50));
         }
+        // A network is removed after its allocation has ended, and would outlast the test.
+        let records = || self.dir().join("data/client/allocs").read_dir().into_iter().flatten().flatten();
+        for _ in (0..100).take_while(|_| records().any(|alloc| alloc.path().join("network").exists())) {
+            std::thread::sleep(std::time::Duration::from_millis(50));
+        }
         self.api.try_request("PUT", "/v1/client/gc", "");
     }
 }
