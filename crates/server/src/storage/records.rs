@@ -153,4 +153,11 @@ mod tests {
             .map(|proposal| EntryRecord::encode(&Entry { log_id, payload: EntryPayload::Normal(proposal) }));
         assert_eq!(early.unwrap(), late.unwrap());
     }
+
+    #[test]
+    fn what_releases_stored_is_read_whole() {
+        yurta_testkit::samples::read_as_message_pack::<EntryRecord>("log-record");
+        yurta_testkit::samples::read_as_message_pack::<VoteRecord>("log-vote");
+        yurta_testkit::samples::read_as_message_pack::<PositionRecord>("log-position");
+    }
 }
