@@ -15,7 +15,8 @@ impl Release {
     pub fn all() -> Vec<Self> {
         let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/fixtures");
         let paths = fixtures.read_dir().unwrap().map(|entry| entry.unwrap().path());
-        let releases: Vec<_> = paths.filter(|path| path.join("main.tf").exists()).map(Self).collect();
+        let releases: Vec<_> =
+            paths.filter(|path| path.is_dir() && !path.ends_with("samples")).map(Self).collect();
         assert!(!releases.is_empty());
         releases
     }
