@@ -69,7 +69,7 @@ impl Allocations {
         if let Some(all) = assignments.all.map(BTreeSet::from_iter) {
             let known = table.allocs.keys().chain(&table.collected).chain(&table.unreadable);
             removed.extend(known.filter(|id| !all.contains(id)));
-            // These were recorded as ended before this session. If they are not now, a snapshot has been restored.
+            // Their end was recorded before the node connected. Only a restored snapshot makes one live again.
             table.collected.clear();
         }
         for id in removed {
